@@ -60,21 +60,19 @@ impl Gauge {
     }
 }
 
-/// Works on 16-bit lanes, whose maximum every vector unit has, with all but each number's top lane masked.
+/// Takes the maximum of each number's top 32 bits. It must stay a plain reduction: given lanes of its own, the
+/// compiler fills them one element at a time, which is slower than the copy.
 #[inline(always)]
 unsafe fn largest(address: usize, bytes: usize, double: bool) -> i16 {
-    const LANES: usize = 32;
-    let (start, count, stride) = (address as *const i16, bytes / 2, if double { 4 } else { 2 });
-    let mask: [i16; LANES] = std::array::from_fn(|lane| if lane % stride == stride - 1 { i16::MAX } else { 0 });
-    let mut most = [0; LANES];
-    for group in 0..count / LANES {
-        // SAFETY: the group lies in the run.
-        let values = unsafe { start.add(group * LANES).cast::<[i16; LANES]>().read_unaligned() };
-        for lane in 0..LANES {
-            most[lane] = most[lane].max(values[lane] & mask[lane]);
+    let magnitude = |most: i32, top: i32| most.max(top & i32::MAX);
+    // SAFETY: each number lies in the run.
+    let most = unsafe {
+        match double {
+            true => (0..bytes / 8)
+                .map(|at| ((address as *const i64).add(at).read_unaligned() >> 32) as i32)
+                .fold(0, magnitude),
+            false => (0..bytes / 4).map(|at| (address as *const i32).add(at).read_unaligned()).fold(0, magnitude),
         }
-    }
-    // SAFETY: so does the rest.
-    let rest = (count - count % LANES..count).map(|at| unsafe { start.add(at).read_unaligned() } & mask[at % LANES]);
-    rest.fold(most.into_iter().fold(0, i16::max), i16::max)
+    };
+    (most >> 16) as i16
 }
