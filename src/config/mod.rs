@@ -51,7 +51,7 @@ impl Config {
     pub fn load(environment: &Environment, role: Role) -> Self {
         let mut config = Self::default();
         if let Some(file) = source::find(environment, role, &mut config.warnings) {
-            for entry in syntax::entries(&syntax::decode(&file.bytes)) {
+            for entry in file.entries {
                 let origin = Origin::File { path: file.path.clone(), line: entry.line };
                 config.apply(&entry.keyword, &entry.value, origin);
             }

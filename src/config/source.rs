@@ -52,7 +52,7 @@ impl Environment {
 
 pub(super) struct ConfigFile {
     pub path: PathBuf,
-    pub bytes: Vec<u8>,
+    pub entries: Vec<syntax::Entry>,
     /// Found in the working directory, and not named by the user.
     pub is_local: bool,
 }
@@ -77,20 +77,19 @@ pub(super) fn find(environment: &Environment, role: Role, warnings: &mut Vec<Str
     ];
     candidates.into_iter().find_map(|(path, place)| {
         let path = path.filter(|path| place == Place::Named || path.exists())?;
-        let bytes = read(&path)
+        let entries = read(&path)
             .map_err(|error| warnings.push(format!("cannot use the config file {}: {error}", path.display())))
             .ok()?;
-        Some(ConfigFile { path, bytes, is_local: place == Place::Local })
+        Some(ConfigFile { path, entries, is_local: place == Place::Local })
     })
 }
 
-fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let bytes = read_file(path)?;
-    let entries = syntax::entries(&syntax::decode(&bytes));
+fn read(path: &Path) -> io::Result<Vec<syntax::Entry>> {
+    let entries = syntax::entries(&syntax::decode(&read_file(path)?));
     if entries.iter().filter(|entry| keywords::find(&entry.keyword).is_none()).count() > MAX_UNKNOWN_KEYWORDS {
         return Err(io::Error::other(format!("more than {MAX_UNKNOWN_KEYWORDS} of its lines are not settings")));
     }
-    Ok(bytes)
+    Ok(entries)
 }
 
 /// A bare name, which the loader looks up, or a path whose every step only root can change.
