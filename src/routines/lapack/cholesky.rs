@@ -15,15 +15,35 @@ pub fn factor_effort(a: OnHost) -> Effort {
     Effort::of(Algorithm::Cholesky, n * n * n / 6.0, n)
 }
 
-/// Queues `lower`, the factor of `a`, for `a`'s own triangle. It declines a matrix that is definite
-/// only to rounding error, or not at all: cuSOLVER has been known to report no failure.
-pub fn deliver_factor(pipeline: &mut Pipeline, lower: OnGpu, a: OnHost, target: &Target) -> Result<()> {
-    let floor = noise(a.precision(), a.rows());
-    let mut pivots = pipeline.fetch_diagonal(lower)?.into_iter().zip(a.diagonal().values());
-    degenerate_unless(pivots.all(|(pivot, before)| before.re > 0.0 && pivot * pivot > floor * before.re))?;
-    let stored = pipeline.under(to_lower(a), lower)?;
-    pipeline.store(stored, target);
-    Ok(())
+/// A matrix on the device that is to be replaced by its factor.
+pub struct Definite {
+    pub lower: OnGpu,
+    /// As it was. Reading the caller's would take a page walk for each element.
+    diagonal: OnGpu,
+    target: Target,
+}
+
+impl Definite {
+    pub fn load(pipeline: &mut Pipeline, a: OnHost) -> Result<Self> {
+        let lower = pipeline.load_hermitian(a)?;
+        let diagonal = pipeline.copy_of(Op::Transpose, lower.diagonal())?;
+        Ok(Self { lower, diagonal, target: pipeline.target(update(a))? })
+    }
+
+    /// Queues the factor for the caller's own triangle.
+    pub fn store(&self, pipeline: &mut Pipeline) -> Result<()> {
+        let stored = pipeline.under(to_lower(self.target.host), self.lower)?;
+        pipeline.store(stored, &self.target);
+        Ok(())
+    }
+
+    /// Declines a matrix that is definite only to rounding error, or not at all: cuSOLVER has been known to
+    /// report no failure.
+    pub fn vet(&self, pipeline: &mut Pipeline) -> Result<()> {
+        let (pivots, before) = (pipeline.fetch_diagonal(self.lower)?, pipeline.fetch(self.diagonal)?);
+        let (floor, mut pairs) = (noise(before.precision(), before.rows()), pivots.iter().zip(before.values()));
+        degenerate_unless(pairs.all(|(pivot, before)| before.re > 0.0 && pivot * pivot > floor * before.re))
+    }
 }
 
 /// Solves with L Lᴴ or Uᴴ U, whichever `a` stores.
@@ -53,9 +73,10 @@ impl Driver for Potrf {
     }
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let (a, target) = (pipeline.load_hermitian(self.0)?, pipeline.target(update(self.0))?);
-        pipeline.factor(Factor::Potrf { a });
-        deliver_factor(pipeline, a, self.0, &target)
+        let a = Definite::load(pipeline, self.0)?;
+        pipeline.factor(Factor::Potrf { a: a.lower });
+        a.store(pipeline)?;
+        a.vet(pipeline)
     }
 }
 
@@ -109,13 +130,13 @@ impl Driver for Posv {
     }
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let (a, b) = (pipeline.load_hermitian(self.0.a)?, pipeline.load(self.0.b, Screen::Finite)?);
-        let (factor, solution) = (pipeline.target(update(self.0.a))?, pipeline.target(update(self.0.b))?);
-        pipeline.factor(Factor::Potrf { a });
-        deliver_factor(pipeline, a, self.0.a, &factor)?;
-        solve(pipeline, a, b);
+        let a = Definite::load(pipeline, self.0.a)?;
+        let (b, solution) = (pipeline.load(self.0.b, Screen::Finite)?, pipeline.target(update(self.0.b))?);
+        pipeline.factor(Factor::Potrf { a: a.lower });
+        a.store(pipeline)?;
+        solve(pipeline, a.lower, b);
         pipeline.store(b, &solution);
-        Ok(())
+        a.vet(pipeline)
     }
 }
 

@@ -117,10 +117,10 @@ impl Driver for Sygvd {
     }
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let (b, target) = (pipeline.load_hermitian(self.b)?, pipeline.target(update(self.b))?);
-        let (form, vectors) = (self.form, self.standard.vectors);
-        self.standard.solve(pipeline, |a, w| Factor::Sygvd { form, a, b, w, vectors })?;
-        cholesky::deliver_factor(pipeline, b, self.b, &target)
+        let (b, form, vectors) = (cholesky::Definite::load(pipeline, self.b)?, self.form, self.standard.vectors);
+        self.standard.solve(pipeline, |a, w| Factor::Sygvd { form, a, b: b.lower, w, vectors })?;
+        b.store(pipeline)?;
+        b.vet(pipeline)
     }
 }
 
