@@ -1,6 +1,7 @@
 //! The cost model's verdicts on known machines.
 
 use offblas_core::config::{Config, Environment, Mode, Role, Settings};
+use offblas_core::cost::Profile;
 use offblas_core::cost::{self, Admission, CpuRates, Decision, GpuRates, Gpus, Ledger, Machine, Reason, Strategy};
 use offblas_core::device::Attributes;
 use offblas_core::device::emulated::board;
@@ -87,6 +88,36 @@ fn the_block_updates_of_a_cpu_factorization_stay_on_the_cpu() {
     for sizes in [[4096, 4096, 32], [4096, 32, 4096]] {
         assert_eq!(decide("dgemm", &sizes, &machine(16, "h100"), "").reason, Reason::CpuFaster, "{sizes:?}");
     }
+}
+
+/// How many times the model's own CPU time a profile with these corrections expects.
+fn corrected(version: u32, curves: &str, routine: &str, sizes: &[i64]) -> f64 {
+    let plain = include_str!("../config/profiles/jetson-nano.toml").replace("version = 1", "");
+    let seconds = |curves| {
+        let profile = Profile::parse(format!("version = {version}\n{curves}\n{plain}").as_bytes()).unwrap();
+        decide(routine, sizes, &profile.machine(), "").cpu_seconds.unwrap()
+    };
+    seconds(format!("correction = [{curves}]")) / seconds(String::new())
+}
+
+const SQUARE: &str = "{ algorithm = 'product', double = true, threads = 4, sizes = [1e10], cpu = [4.0], gpu = [1.0] }";
+
+#[test]
+fn a_version_1_profile_corrects_every_product() {
+    for routine in ["dgemm", "dsyrk"] {
+        assert!((3.5..4.0).contains(&corrected(1, SQUARE, routine, &[1500])), "{routine}");
+    }
+    assert!((1.5..2.0).contains(&corrected(1, SQUARE, "dsyrk", &[200, 10000])));
+    assert_eq!(corrected(1, SQUARE, "sgemm", &[1500]), 1.0);
+}
+
+#[test]
+fn a_thin_call_has_its_own_correction_and_one_past_the_last_point_counts_for_less() {
+    let thin = SQUARE.replace("'product'", "'symmetric-product', thin = true").replace("1e10", "200.0");
+    let both = format!("{SQUARE}, {}", thin.replace("4.0", "9.0"));
+    assert!((7.0..9.0).contains(&corrected(2, &both, "dsyrk", &[200, 10000])));
+    assert!((3.5..4.0).contains(&corrected(2, &both, "dsyrk", &[1500])));
+    assert!((2.0..2.5).contains(&corrected(2, &both, "dgemm", &[15000])));
 }
 
 #[test]

@@ -9,6 +9,8 @@ use std::ops::Add;
 pub enum Algorithm {
     #[default]
     Product,
+    /// A product of which only a triangle is wanted.
+    SymmetricProduct,
     TriangularSolve,
     Lu,
     Condition,
@@ -45,16 +47,30 @@ struct Pace {
 const UNBLOCKED_PACE: f64 = 4.0;
 /// The CPU divides a product's result among its threads, in parts of at least this many elements.
 const ELEMENTS_A_THREAD: f64 = 384.0;
+/// And a triangular solve's right-hand sides, in groups of at least this many.
+const SIDES_A_THREAD: f64 = 8.0;
 /// What a row beyond the square adds to the CPU's unblocked steps, where one of the square adds 1.
 const TALL_ROW_SHARE: f64 = 0.25;
 /// Each time this many rows beyond the square, a column takes the GPU as long again.
 const TALL_ROWS: f64 = 8192.0;
 
+/// A side this many times the other makes a matrix thin.
+pub(super) const THIN: f64 = 8.0;
+
 impl Algorithm {
+    /// The one whose timings stand in where this one has none.
+    pub(super) fn relative(self) -> Self {
+        match self {
+            Self::SymmetricProduct => Self::Product,
+            Self::PivotedQr | Self::ApplyQ => Self::Qr,
+            _ => self,
+        }
+    }
+
     /// A spectral algorithm's terms are n³; the others' are their true count.
     const fn pace(self) -> Pace {
         let (cpu, serial, square, gpu, column, call) = match self {
-            Self::Product => (1.0, 0.0, 0.0, 1.0, 0.0, 0.0),
+            Self::Product | Self::SymmetricProduct => (1.0, 0.0, 0.0, 1.0, 0.0, 0.0),
             Self::TriangularSolve => (1.05, 0.03, 0.0, 1.0, 0.6, 100.0),
             Self::Lu => (1.05, 0.08, 70.0, 1.5, 3.0, 100.0),
             Self::Condition => (10.0, 1.0, 0.0, 0.0, 1.2, 500.0),
@@ -92,6 +108,8 @@ pub struct Effort {
     pub(super) host: Load,
     /// The most threads that the CPU routine can keep busy, if its shape limits them.
     pub(super) breadth: Option<f64>,
+    /// The short side of a tall matrix, or that of a result whose sums are far longer.
+    pub(super) width: Option<f64>,
     /// The stage that takes the CPU longest, and its load.
     main: (Algorithm, f64),
 }
@@ -100,7 +118,19 @@ impl Effort {
     /// For a result of so many `elements`, each a sum of `length` terms.
     pub fn product(elements: f64, length: f64) -> Self {
         let (terms, breadth) = (elements * length, Some((elements / ELEMENTS_A_THREAD).max(1.0)));
-        Self { cpu: Load { serial: 0.0, parallel: terms }, pipelined: terms, breadth, ..Self::default() }
+        let width = Some(elements.sqrt()).filter(|side| length > THIN * side);
+        Self { cpu: Load { serial: 0.0, parallel: terms }, pipelined: terms, breadth, width, ..Self::default() }
+    }
+
+    /// For a product, if its result is a triangle.
+    pub fn symmetric(self, is: bool) -> Self {
+        if is { Self { main: (Algorithm::SymmetricProduct, self.main.1), ..self } } else { self }
+    }
+
+    /// For `solves` triangular solves of this `order`. The CPU divides the right-hand sides among its threads.
+    pub fn solve(order: f64, sides: f64, solves: f64) -> Self {
+        let whole = Self::of(Algorithm::TriangularSolve, solves * order * order * sides / 2.0, solves * order);
+        Self { breadth: Some((sides / SIDES_A_THREAD).max(1.0)), ..whole }
     }
 
     pub fn of(algorithm: Algorithm, terms: f64, columns: f64) -> Self {
@@ -114,13 +144,14 @@ impl Effort {
         let cpu = Load { serial, parallel: terms * pace.cpu * (1.0 - pace.serial) };
         let latency = (pace.call + pace.column * columns * (1.0 + beyond / TALL_ROWS)) * 1e-6;
         let main = (algorithm, cpu.serial + cpu.parallel);
-        Self { cpu, resident: terms * pace.gpu, latency, main, ..Self::default() }
+        let width = (rows > THIN * columns).then_some(columns);
+        Self { cpu, resident: terms * pace.gpu, latency, width, main, ..Self::default() }
     }
 
     /// What is left of the CPU's time for a term in complex arithmetic, where a factorization's slow
     /// steps, being bound by memory, take twice as long as in real and not four times.
     pub(super) fn complex_share(&self) -> f64 {
-        if matches!(self.algorithm(), Algorithm::Product | Algorithm::TriangularSolve) { 1.0 } else { 0.55 }
+        if matches!(self.algorithm().relative(), Algorithm::Product | Algorithm::TriangularSolve) { 1.0 } else { 0.55 }
     }
 
     pub fn algorithm(&self) -> Algorithm {
@@ -171,6 +202,7 @@ impl Add for Effort {
             latency: self.latency + other.latency,
             host: self.host + other.host,
             breadth: None,
+            width: self.width.or(other.width),
             main: if other.main.1 > self.main.1 { other.main } else { self.main },
         }
     }

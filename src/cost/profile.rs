@@ -41,7 +41,8 @@ impl fmt::Display for Source {
 }
 
 impl Profile {
-    pub const VERSION: u32 = 1;
+    /// Version 1 differs only in having no corrections for thin calls or symmetric products.
+    pub const VERSION: u32 = 2;
 
     /// On failure, says what is wrong in one line.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
@@ -56,7 +57,7 @@ impl Profile {
             format!("it is damaged at line {line}: {}", error.message().replace('\n', " "))
         };
         match toml::from_slice::<Header>(bytes).map_err(damaged)?.version {
-            Self::VERSION => {}
+            1..=Self::VERSION => {}
             0 => return Err("it is damaged: there is no version 0".to_owned()),
             newer => return Err(format!("it has version {newer}, from a newer offblas")),
         }

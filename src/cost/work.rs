@@ -1,12 +1,11 @@
 //! What a call asks for, whichever side runs it.
 
-use super::Effort;
+use super::effort::{Effort, THIN};
 use crate::matrix::{Access, Operand};
 use crate::name::Name;
 
 /// glibc gives an allocation of this size new pages every time, which the first write has to fault in.
 const FRESH_BYTES: f64 = (32 << 20) as f64;
-const THIN: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Work {
@@ -38,7 +37,7 @@ impl Work {
         for operand in operands {
             let bytes = operand.matrix.stored_bytes();
             let (rows, cols) = (operand.matrix.rows(), operand.matrix.cols());
-            work.is_thin |= operand.is_read() && rows.max(cols) / THIN > rows.min(cols);
+            work.is_thin |= operand.is_read() && rows.max(cols) as f64 > THIN * rows.min(cols) as f64;
             work.bytes_moved += bytes * (f64::from(operand.is_read()) + f64::from(operand.is_written()));
             work.bytes_returned += bytes * f64::from(operand.is_written());
             work.bytes_held += operand.matrix.bytes() as f64;
@@ -54,6 +53,11 @@ impl Work {
 
     pub fn tiled(self, bytes_shared: f64) -> Self {
         Self { bytes_shared: Some(bytes_shared), ..self }
+    }
+
+    /// The short side of a call that has one far longer, by which its corrections are looked up instead.
+    pub fn width(&self) -> Option<f64> {
+        self.effort.width
     }
 
     /// One number for the arithmetic, by which corrections are looked up. A complex call has a real

@@ -1,28 +1,25 @@
 //! `offblas calibrate`: the basic rates first, then real calls of growing size on both sides, whose times
 //! correct what the model makes of those rates.
 
+mod ladders;
 pub mod probe;
 
-use crate::bench::case::Case;
 use crate::bench::contestant::{timings, worker};
-use crate::bench::worker::Timing;
 use crate::launch;
 use crate::machine::{self, Here};
 use anyhow::{Context, anyhow, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use offblas_core::config::{Environment, Mode, ProfileChoice, Settings};
-use offblas_core::cost::{self, Correction, CpuRates, GpuRates, Hardware, Machine, Profile, Source};
+use offblas_core::cost::{CpuRates, GpuRates, Hardware, Machine, Profile, Source};
 use offblas_core::cpu;
 use offblas_core::runtime::host::Host;
 use probe::Findings;
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Instant;
 
-/// One for each algorithm whose crossover matters. Each runs in double and in single precision.
-const FAMILIES: [&str; 8] = ["gemm", "trsm", "getrf", "potrf", "geqrf", "syevd", "gesdd", "geev"];
-const ORDERS: [usize; 11] = [64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048];
 /// One on the GPU and two on the CPU, whose threads can be placed badly for a whole process.
 const RUNS: usize = 3;
 const THREAD_VARIABLES: [&str; 4] = ["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"];
@@ -33,7 +30,7 @@ pub struct Options {
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     /// About the most time to spend on timing calls
-    #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 45, value_parser = clap::value_parser!(u32).range(1..))]
     seconds: u32,
 }
 
@@ -74,11 +71,10 @@ fn beside(path: &Path) -> std::io::Result<tempfile::NamedTempFile> {
 }
 
 fn measure(gpu: usize, threads: usize, seconds: f64) -> anyhow::Result<Profile> {
-    let routines: Vec<String> =
-        ["d", "s"].iter().flat_map(|letter| FAMILIES.map(|family| format!("{letter}{family}"))).collect();
-    let ladder = |routine| ORDERS.map(|order| format!("{routine}:{order}").parse().map_err(anyhow::Error::msg));
-    let cases: Vec<Case> = routines.iter().flat_map(ladder).collect::<Result<_, _>>()?;
-    let counts = if threads > 1 { vec![1, threads] } else { vec![1] };
+    let ladders = ladders::all();
+    let cases = ladders.concat();
+    // A library changes its methods as soon as it has a second thread.
+    let counts = BTreeSet::from([1, threads.min(2), threads]);
     let style = ProgressStyle::with_template("{msg:24} {wide_bar} {percent:>3}%")?;
     let bar = ProgressBar::new((RUNS * counts.len() * cases.len()) as u64).with_style(style).with_message("GPU rates");
     bar.tick();
@@ -94,7 +90,7 @@ fn measure(gpu: usize, threads: usize, seconds: f64) -> anyhow::Result<Profile> 
         gpu: findings.gpu,
         corrections: Vec::new(),
     };
-    let (basic, allowance) = (tempfile::NamedTempFile::new()?, seconds / (RUNS * counts.len() * routines.len()) as f64);
+    let (basic, allowance) = (tempfile::NamedTempFile::new()?, seconds / (RUNS * counts.len() * ladders.len()) as f64);
     for count in counts {
         let time = |mode: Mode| {
             bar.set_message(format!("{}, threads: {count}", mode.to_string().to_uppercase()));
@@ -113,7 +109,7 @@ fn measure(gpu: usize, threads: usize, seconds: f64) -> anyhow::Result<Profile> 
             bail!("{} gave a wrong result; run `offblas doctor`", wrong.case);
         }
         if count == 1 {
-            let rate = |routine| best_rate(&cases, &on_cpu, routine).context("gemm was not timed");
+            let rate = |routine| ladders::best_rate(&cases, &on_cpu, routine).context("gemm was not timed");
             (profile.cpu.double_flops, profile.cpu.single_flops) = (rate("dgemm")?, rate("sgemm")?);
         }
         let machine = Machine {
@@ -122,7 +118,7 @@ fn measure(gpu: usize, threads: usize, seconds: f64) -> anyhow::Result<Profile> 
             ..profile.machine()
         };
         let found: Vec<_> =
-            cases.chunks(ORDERS.len()).filter_map(|ladder| correction(ladder, &on_cpu, &on_gpu, &machine)).collect();
+            ladders.iter().filter_map(|ladder| ladders::correction(ladder, &on_cpu, &on_gpu, &machine)).collect();
         profile.corrections.extend(found);
     }
     bar.finish_and_clear();
@@ -136,44 +132,4 @@ fn basic_rates() -> anyhow::Result<Findings> {
     let findings: Findings = serde_json::from_slice(&output.stdout)?;
     let exit_seconds = (start.elapsed().as_secs_f64() - findings.seconds).max(0.0);
     Ok(Findings { gpu: GpuRates { exit_seconds, ..findings.gpu }, ..findings })
-}
-
-/// The fastest.
-fn timing<'a>(timings: &'a [Timing], case: &Case) -> Option<&'a Timing> {
-    timings
-        .iter()
-        .filter(|timing| timing.case == case.to_string())
-        .min_by(|a, b| a.milliseconds.total_cmp(&b.milliseconds))
-}
-
-fn best_rate(cases: &[Case], timings: &[Timing], routine: &str) -> Option<f64> {
-    let rate = |case: &Case| Some(2.0 * (case.dims[0] as f64).powi(3) / (timing(timings, case)?.milliseconds / 1e3));
-    cases.iter().filter(|case| case.name.to_string() == routine).filter_map(rate).reduce(f64::max)
-}
-
-/// For one routine, at the sizes that both sides reached.
-fn correction(ladder: &[Case], on_cpu: &[Timing], on_gpu: &[Timing], machine: &Machine) -> Option<Correction> {
-    let point = |case: &Case| {
-        let (cpu, gpu) =
-            (timing(on_cpu, case)?, timing(on_gpu, case).filter(|timing| timing.route.as_deref() == Some("gpu"))?);
-        let work = case.example().work().ok()?;
-        let estimate = cost::decide(&work, machine, &Settings::default(), Mode::Gpu);
-        // Three digits are more than the timings have.
-        let rounded = |value: f64| format!("{value:.2e}").parse::<f64>().ok();
-        let (computing, streaming) = cost::on_cpu(&work, &machine.cpu);
-        let (cpu, gpu) = (cpu.milliseconds / 1e3, gpu.milliseconds / 1e3);
-        let factors = [(cpu - streaming).max(cpu / 2.0) / computing, gpu / estimate.gpu_seconds?];
-        Some((work, [rounded(work.size())?, rounded(factors[0])?, rounded(factors[1])?]))
-    };
-    let points: Vec<_> = ladder.iter().filter_map(point).collect();
-    let [sizes, cpu, gpu] = [0, 1, 2].map(|column| points.iter().map(|(_, numbers)| numbers[column]).collect());
-    let (work, threads) = (points.last()?.0, machine.cpu.threads);
-    Some(Correction {
-        algorithm: work.effort.algorithm(),
-        double: work.name.precision.is_double(),
-        threads,
-        sizes,
-        cpu,
-        gpu,
-    })
 }

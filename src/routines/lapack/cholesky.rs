@@ -156,7 +156,8 @@ impl Driver for Potri {
     }
 
     fn effort(&self) -> Effort {
-        invert_effort(self.0) + invert_effort(self.0)
+        let (n, invert) = (self.0.rows() as f64, invert_effort(self.0));
+        invert + invert.cpu_only() + Effort::product(n * n / 2.0, n).gpu_only()
     }
 
     /// L⁻ᴴ L⁻¹ or U⁻¹ U⁻ᴴ.

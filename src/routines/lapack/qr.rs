@@ -22,7 +22,7 @@ pub fn factor_effort(a: OnHost) -> Effort {
 /// For `count` reflectors of at most `length` elements, applied to `vectors` vectors.
 fn reflect_effort(length: usize, count: usize, vectors: usize) -> Effort {
     let (length, count) = (length as f64, count as f64);
-    Effort::of(Algorithm::ApplyQ, vectors as f64 * count * (2.0 * length - count), count)
+    Effort::of_tall(Algorithm::ApplyQ, vectors as f64 * count * (2.0 * length - count), length, count)
 }
 
 /// The same by ormqr, which in cuSOLVER takes up to 128 reflectors one at a time.

@@ -12,8 +12,7 @@ use crate::transfer::{Pipeline, Screen};
 
 /// For `solves` triangular solves on the right-hand sides `b`.
 pub fn solve_effort(b: OnHost, solves: usize) -> Effort {
-    let (n, solves) = (b.rows() as f64, solves as f64);
-    Effort::of(Algorithm::TriangularSolve, solves * n * n * b.cols() as f64 / 2.0, solves * n)
+    Effort::solve(b.rows() as f64, b.cols() as f64, solves as f64)
 }
 
 /// The CPU skips the zeros of an identity and does a third of a solve's work.

@@ -141,7 +141,7 @@ impl Product<Host> {
 
     pub fn effort(&self) -> Effort {
         let elements = self.c.stored_bytes() / self.c.precision().bytes() as f64;
-        Effort::product(elements, (self.inner() * self.count) as f64)
+        Effort::product(elements, (self.inner() * self.count) as f64).symmetric(self.symmetry == Symmetry::Result)
     }
 
     /// What every device needs.

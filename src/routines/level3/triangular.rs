@@ -4,7 +4,7 @@
 use super::factor::Factor;
 use super::product::{Product, Term};
 use super::share_of;
-use crate::cost::{Algorithm, Effort};
+use crate::cost::Effort;
 use crate::device::{Error, Kernel, Result};
 use crate::matrix::{Access, Gpu, Host, Matrix, Operand, Side};
 use crate::scalar::Scalar;
@@ -72,12 +72,11 @@ impl Triangular<Host> {
     }
 
     pub fn effort(&self) -> Effort {
-        let order = self.a.inner() as f64;
-        let elements = order * self.b.length(self.free()) as f64;
+        let (order, sides) = (self.a.inner() as f64, self.b.length(self.free()) as f64);
         match self.solves {
-            true => Effort::of(Algorithm::TriangularSolve, elements * order / 2.0, order),
+            true => Effort::solve(order, sides, 1.0),
             // cuBLAS's trmm has about the latency of a small solve.
-            false => Effort::product(elements, order / 2.0).delayed(80e-6),
+            false => Effort::product(order * sides, order / 2.0).delayed(80e-6),
         }
     }
 
