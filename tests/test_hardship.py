@@ -85,7 +85,7 @@ def test_soak(forced, compile_c):
         OFFBLAS_COPY_THREADS=2,
         timeout=seconds + 600,
     )
-    assert {line.reason for line in result.trace} == {"mode-gpu", "forked"}, (result.stderr, result.trace)
+    assert {line.reason for line in result.trace} == {"mode-gpu", "forked"}
     pages, threads, descriptors = zip(*(map(int, line.split()) for line in result.stdout.splitlines()[2:]), strict=True)
     assert len(set(threads)) == len(set(descriptors)) == 1 and (pages[-1] - pages[0]) * 4096 < 4 << 20
 

@@ -8,34 +8,6 @@ use crate::matrix::{Host, Matrix, Part};
 const RUN_BYTES: usize = 4096;
 const RUNS_AHEAD: usize = 2;
 const LINE: usize = 64;
-/// About the one ratio at which cached stores have been measured to win.
-const CACHE_TO_SLOTS: usize = 8;
-
-/// Where a copy leaves what it writes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stores {
-    /// In memory, which saves reading each line first.
-    Streaming,
-    Cached,
-}
-
-impl Stores {
-    /// For slots of so many `bytes` in all that a device reads. A Xeon's devices read from its shared cache, so if
-    /// that holds the slots while the operands pass through, staging them costs no memory traffic.
-    pub fn for_upload(bytes: usize) -> Self {
-        if shared_cache_bytes() >= CACHE_TO_SLOTS * bytes { Self::Cached } else { Self::Streaming }
-    }
-}
-
-/// The cache that every core and device has in common. AMD's is divided among groups of cores.
-fn shared_cache_bytes() -> usize {
-    #[cfg(target_arch = "x86_64")]
-    if std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Genu" {
-        // SAFETY: sysconf has no preconditions.
-        return unsafe { libc::sysconf(libc::_SC_LEVEL3_CACHE_SIZE) }.max(0) as usize;
-    }
-    0
-}
 
 #[derive(Clone, Copy)]
 struct Run {
@@ -66,7 +38,7 @@ impl Run {
 ///
 /// # Safety
 /// `to` has the same shape, is writable, does not overlap `from`, and is this thread's alone.
-pub unsafe fn stored(from: Matrix<Host>, to: Matrix<Host>, stores: Stores) {
+pub unsafe fn stored(from: Matrix<Host>, to: Matrix<Host>) {
     let contiguous = from.part() == Part::Full && from.ld() == from.rows() && to.ld() == to.rows();
     let column = move |col| {
         let rows = from.stored_rows(col);
@@ -76,12 +48,13 @@ pub unsafe fn stored(from: Matrix<Host>, to: Matrix<Host>, stores: Stores) {
     let runs = (0..if contiguous { 1 } else { from.cols() }).map(column).flat_map(Run::cut);
     let mut ahead = runs.clone().skip(RUNS_AHEAD);
     // SAFETY: each run lies in both views.
-    unsafe { copy_runs(runs.map(|run| (run, ahead.next().unwrap_or(run))), stores) }
+    unsafe { copy_runs(runs.map(|run| (run, ahead.next().unwrap_or(run)))) }
 }
 
-/// Each run comes with the one to fetch meanwhile.
+/// Each run comes with the one to fetch meanwhile. Whole lines are written past the cache, which
+/// saves reading them first.
 #[cfg(target_arch = "x86_64")]
-unsafe fn copy_runs(runs: impl Iterator<Item = (Run, Run)>, stores: Stores) {
+unsafe fn copy_runs(runs: impl Iterator<Item = (Run, Run)>) {
     use std::arch::x86_64::*;
 
     #[inline(always)]
@@ -111,17 +84,6 @@ unsafe fn copy_runs(runs: impl Iterator<Item = (Run, Run)>, stores: Stores) {
         unsafe { by_lines(run, ahead, |from, to| _mm512_stream_si512(to as _, _mm512_loadu_si512(from as _))) }
     }
 
-    #[target_feature(enable = "avx512f")]
-    unsafe fn cached(run: Run, ahead: Run) {
-        // SAFETY: as above.
-        unsafe {
-            by_lines(run, ahead, |from, to| {
-                _mm_prefetch::<_MM_HINT_T1>((ahead.to + (to - run.to)) as _);
-                _mm512_store_si512(to as _, _mm512_loadu_si512(from as _));
-            })
-        }
-    }
-
     unsafe fn narrow(run: Run, ahead: Run) {
         // SAFETY: as above.
         unsafe {
@@ -133,11 +95,7 @@ unsafe fn copy_runs(runs: impl Iterator<Item = (Run, Run)>, stores: Stores) {
         }
     }
 
-    let copy = match stores {
-        _ if !is_x86_feature_detected!("avx512f") => narrow,
-        Stores::Streaming => wide,
-        Stores::Cached => cached,
-    };
+    let copy = if is_x86_feature_detected!("avx512f") { wide } else { narrow };
     // SAFETY: the caller's promise. The fence puts the streaming stores before the news that they are done.
     unsafe {
         runs.for_each(|(run, ahead)| copy(run, ahead));
@@ -146,33 +104,7 @@ unsafe fn copy_runs(runs: impl Iterator<Item = (Run, Run)>, stores: Stores) {
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-unsafe fn copy_runs(runs: impl Iterator<Item = (Run, Run)>, _: Stores) {
+unsafe fn copy_runs(runs: impl Iterator<Item = (Run, Run)>) {
     // SAFETY: the caller's promise.
     runs.for_each(|(run, _)| unsafe { run.copy(0..run.bytes) });
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::scalar::Precision;
-
-    #[test]
-    fn either_kind_of_store_copies_the_stored_part_alone() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        for stores in [Stores::Streaming, Stores::Cached].repeat(100) {
-            let (rows, cols, skip) = (rng.usize(1..3000), rng.usize(1..6), rng.usize(0..16));
-            let (ld, part) = (rows + rng.usize(0..2), rng.choice([Part::Full, Part::Upper, Part::Lower]).unwrap());
-            let source: Vec<u32> = (1..=(ld * cols) as u32).collect();
-            let (mut found, mut expected) = (vec![0u32; skip + ld * cols + 16], vec![0u32; skip + ld * cols + 16]);
-            // SAFETY: each vector holds its view.
-            let [from, to] = [source.as_ptr() as usize, found[skip..].as_mut_ptr() as usize]
-                .map(|address| unsafe { Matrix::new(address, Precision::Single, rows, cols, ld) }.with_part(part));
-            // SAFETY: the two are apart, and of one shape.
-            unsafe { stored(from, to, stores) };
-            for at in (0..cols).flat_map(|col| from.stored_rows(col).map(move |row| col * ld + row)) {
-                expected[skip + at] = source[at];
-            }
-            assert!(found == expected, "{rows} x {cols}, {part:?}");
-        }
-    }
 }

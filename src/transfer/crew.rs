@@ -27,7 +27,6 @@ pub type Countdown = Arc<AtomicUsize>;
 pub struct Piece {
     pub from: Matrix<Host>,
     pub to: Matrix<Host>,
-    pub stores: copy::Stores,
     /// With the caller's side of the piece, which is saved first.
     pub undo: Option<(Arc<Undo>, Matrix<Host>)>,
     pub gauge: Option<Arc<Gauge>>,
@@ -66,7 +65,7 @@ impl Board {
             undo.save(callers);
         }
         // SAFETY: promised to `Crew::copy`.
-        unsafe { copy::stored(piece.from, piece.to, piece.stores) };
+        unsafe { copy::stored(piece.from, piece.to) };
         // The copy fetches faster than this would, and leaves the values in the cache.
         if let Some(gauge) = piece.gauge {
             gauge.measure(piece.from);

@@ -3,7 +3,6 @@
 //! holds a slot all the same, which bounds what is queued on the device.
 
 use super::SLOT_BYTES;
-use super::copy::Stores;
 use super::crew::{Countdown, Crew, Piece};
 use super::gauge::Gauge;
 use super::undo::Undo;
@@ -40,14 +39,14 @@ fn packed(host: Matrix<Host>, slot: usize) -> Matrix<Host> {
 impl Chunk {
     /// Has the crew copy this chunk into `slot` (for the upload stream) or out of it. Several threads
     /// share a chunk so that the first one reaches the link, and the last one the caller, early.
-    fn hand_to(&self, crew: &Crew, slot: usize, stream: Stream, stores: Stores) -> Countdown {
+    fn hand_to(&self, crew: &Crew, slot: usize, stream: Stream) -> Countdown {
         let countdown = Countdown::default();
         let Far::Staged { host, undo, gauge } = &self.far else { return countdown };
         let piece = |block| {
             let (host, packed) = (host.block(&block), packed(*host, slot).block(&block));
             let (from, to) = if stream == Stream::Upload { (host, packed) } else { (packed, host) };
             let undo = undo.clone().map(|undo| (undo, host));
-            Piece { from, to, stores, undo, gauge: gauge.clone(), countdown: Arc::clone(&countdown) }
+            Piece { from, to, undo, gauge: gauge.clone(), countdown: Arc::clone(&countdown) }
         };
         let pieces: Vec<Piece> = host.split((host.bytes() / PIECES).max(LEAST_PIECE_BYTES)).map(piece).collect();
         countdown.store(pieces.len(), Release);
@@ -87,7 +86,6 @@ fn is_done(countdown: &Countdown) -> bool {
 }
 
 pub struct UpLane {
-    stores: Stores,
     free: Vec<usize>,
     waiting: VecDeque<Chunk>,
     packing: VecDeque<(Chunk, usize, Countdown)>,
@@ -100,9 +98,9 @@ pub struct UpLane {
 }
 
 impl UpLane {
-    pub fn new(slots: Slots, stores: Stores) -> Self {
+    pub fn new(slots: Slots) -> Self {
         let (waiting, packing, sending) = Default::default();
-        Self { stores, free: slots.all(), waiting, packing, sending, pushed: 0, sent: 0, mark: None }
+        Self { free: slots.all(), waiting, packing, sending, pushed: 0, sent: 0, mark: None }
     }
 
     pub fn push(&mut self, chunk: Chunk) {
@@ -133,7 +131,7 @@ impl UpLane {
             && let Some(chunk) = self.waiting.pop_front()
         {
             self.free.pop();
-            let countdown = chunk.hand_to(crew, slot, Stream::Upload, self.stores);
+            let countdown = chunk.hand_to(crew, slot, Stream::Upload);
             self.packing.push_back((chunk, slot, countdown));
             moved = true;
         }
@@ -179,7 +177,7 @@ impl DownLane {
         if let Some((chunk, slot, mark)) = self.receiving.front()
             && device.with(|device| device.reached(*mark))?
         {
-            self.unpacking.push_back((*slot, chunk.hand_to(crew, *slot, Stream::Download, Stores::Streaming)));
+            self.unpacking.push_back((*slot, chunk.hand_to(crew, *slot, Stream::Download)));
             self.receiving.pop_front();
             self.received += 1;
             moved = true;

@@ -33,7 +33,6 @@ pub use watch::Watch;
 use crate::device::{Attributes, Device, Error, Result};
 use crate::matrix::Operand;
 use arena::{Arena, HostPages};
-use copy::Stores;
 use crew::Crew;
 use lanes::Slots;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -60,7 +59,6 @@ pub struct Link {
     device: Watched,
     multiprocessors: usize,
     slots: [Slots; 2],
-    upload_stores: Stores,
     crew: Crew,
     device_memory: Arena,
     undo_memory: undo::Pool,
@@ -77,7 +75,6 @@ impl Link {
             device: Watched::new(device, crew.foreman()),
             multiprocessors: attributes.multiprocessors as usize,
             slots: [0, 1].map(|lane| Slots { first: pinned + lane * count * SLOT_BYTES, count }),
-            upload_stores: Stores::for_upload(count * SLOT_BYTES),
             crew,
             device_memory: Arena::default(),
             undo_memory: undo::Pool::default(),

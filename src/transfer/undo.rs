@@ -1,7 +1,7 @@
 //! Keeps what an updated operand held, so that a call that fails half-way can be taken back.
 
 use super::arena::{HostPages, Source};
-use super::copy::{self, Stores::Streaming};
+use super::copy;
 use super::job::lock;
 use crate::device::Result;
 use crate::matrix::{Block, Host, Matrix};
@@ -78,7 +78,7 @@ impl Undo {
             for missing in [new.start..old.start, old.end..new.end].into_iter().filter(|rows| !rows.is_empty()) {
                 let (original, saved) = self.part(index, missing);
                 // SAFETY: the lock guards the saved strip, and no row is written before it is saved.
-                unsafe { copy::stored(original, saved, Streaming) };
+                unsafe { copy::stored(original, saved) };
             }
             *rows = new;
         }
@@ -90,7 +90,7 @@ impl Undo {
         for (index, rows) in self.strips.iter().enumerate() {
             let (original, saved) = self.part(index, lock(rows).clone());
             // SAFETY: the caller's promise.
-            unsafe { copy::stored(saved, original, Streaming) };
+            unsafe { copy::stored(saved, original) };
         }
     }
 }
