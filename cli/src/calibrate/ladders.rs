@@ -29,11 +29,10 @@ fn timing<'a>(timings: &'a [Timing], case: &Case) -> Option<&'a Timing> {
         .min_by(|a, b| a.milliseconds.total_cmp(&b.milliseconds))
 }
 
-pub fn best_rate(cases: &[Case], timings: &[Timing], routine: &str) -> Option<f64> {
-    let rate = |case: &Case| {
-        Some(2.0 * case.dims.iter().product::<usize>() as f64 / (timing(timings, case)?.milliseconds / 1e3))
-    };
-    cases.iter().filter(|case| case.name.to_string() == routine).filter_map(rate).reduce(f64::max)
+/// A gemm's operations a second on the largest square that was timed. Smaller ones stay in the cache, and vary more.
+pub fn rate(cases: &[Case], timings: &[Timing], routine: &str) -> Option<f64> {
+    let rate = |case: &Case| Some(2.0 * (case.dims[0] as f64).powi(3) / (timing(timings, case)?.milliseconds / 1e3));
+    cases.iter().filter(|case| case.name.to_string() == routine && case.dims[0] == case.dims[2]).rev().find_map(rate)
 }
 
 /// For one routine, at the sizes that both sides reached.

@@ -109,7 +109,7 @@ fn measure(gpu: usize, threads: usize, seconds: f64) -> anyhow::Result<Profile> 
             bail!("{} gave a wrong result; run `offblas doctor`", wrong.case);
         }
         if count == 1 {
-            let rate = |routine| ladders::best_rate(&cases, &on_cpu, routine).context("gemm was not timed");
+            let rate = |routine| ladders::rate(&cases, &on_cpu, routine).context("gemm was not timed");
             (profile.cpu.double_flops, profile.cpu.single_flops) = (rate("dgemm")?, rate("sgemm")?);
         }
         let machine = Machine {
