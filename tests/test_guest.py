@@ -66,6 +66,11 @@ def test_a_forked_child_uses_the_cpu_and_the_parent_keeps_the_gpu(forced, guest)
     assert forced.run(guest, "fork").trace == {OFFLOADED: 2, Line("dgemm", "cpu", "forked"): 1}
 
 
+def test_an_exiting_child_lets_go_of_the_driver_before_any_exit_handler(forced, on_gpu, guest):
+    result = forced.run(guest, "driver-file", "/dev/nvidiactl" if on_gpu else "/dev/full")
+    assert result.stdout.splitlines() == ["held", "let go", "held"] and result.trace == {OFFLOADED: 1}
+
+
 @pytest.mark.parametrize("situation", ["atexit", "small-stack", "traps", "signal", "profiler", "idle"])
 def test_the_host_is_undisturbed(forced, guest, situation):
     # With one thread OpenBLAS starts none of its own, which would take signals and spin.

@@ -4,9 +4,11 @@ mod budget;
 pub mod cuda;
 #[cfg(feature = "emulated")]
 pub mod emulated;
+mod inherited;
 mod kernel;
 
 pub use budget::Budget;
+pub use inherited::disown;
 pub use kernel::{Factor, Feature, Kernel};
 
 #[cfg(not(feature = "emulated"))]

@@ -26,6 +26,8 @@ static ENGINE: OnceLock<Result<Engine, Reason>> = OnceLock::new();
 static OWNER: AtomicU32 = AtomicU32::new(0);
 /// A device is lost or stuck, or the process is exiting.
 static STOPPED: AtomicBool = AtomicBool::new(false);
+/// A forked child has let go of the driver.
+static DISOWNED: AtomicBool = AtomicBool::new(false);
 /// Our threads that are loading or starting CUDA's libraries while the program runs on.
 static LOADING: AtomicUsize = AtomicUsize::new(0);
 
@@ -172,7 +174,7 @@ fn guard_the_process() {
 
     impl Drop for AtExit {
         fn drop(&mut self) {
-            if is_loading() {
+            if is_loading() || health() == Err(Reason::Forked) {
                 stop();
             }
         }
@@ -200,9 +202,15 @@ fn guard_the_process() {
         }
     }
 
+    extern "C" fn in_child() {
+        if !thread::is_ours() {
+            let _ = AT_EXIT.try_with(|_| {});
+        }
+    }
+
     // SAFETY: the handlers cannot unwind, and the library is never unloaded. gettid takes no argument.
     let thread = unsafe {
-        libc::pthread_atfork(Some(before_fork), Some(after_fork), None);
+        libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child));
         libc::syscall(libc::SYS_gettid)
     };
     if thread == std::process::id().into() {
@@ -234,11 +242,17 @@ pub(super) fn stop_at_exit() {
 
 /// Lets what is in flight finish, and sends later calls to the CPU.
 extern "C" fn stop() {
-    if health().is_ok() {
-        STOPPED.store(true, SeqCst);
-        wait_while(&mut grace(), is_loading);
-        if let Some(Ok(engine)) = ENGINE.get() {
-            engine.stop();
+    match health() {
+        Ok(()) => {
+            STOPPED.store(true, SeqCst);
+            wait_while(&mut grace(), is_loading);
+            if let Some(Ok(engine)) = ENGINE.get() {
+                engine.stop();
+            }
         }
+        // A fork skips the handlers registered while it waited for the start, so the driver may take this
+        // child for the parent. CUDA's exit handlers would then free what the parent is using.
+        Err(Reason::Forked) if !DISOWNED.swap(true, SeqCst) => device::disown(),
+        Err(_) => {}
     }
 }

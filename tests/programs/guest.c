@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fenv.h>
 #include <pthread.h>
 #include <signal.h>
@@ -63,6 +64,14 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
     typeof(pthread_create) *real = dlsym(RTLD_NEXT, "pthread_create");
     return spare_threads-- > 0 ? real(thread, attributes, body, argument) : EAGAIN;
 }
+
+static int driver_file;
+static int is_null(int descriptor) {
+    char link[64], target[64] = "";
+    sprintf(link, "/proc/self/fd/%d", descriptor);
+    return readlink(link, target, sizeof target - 1) > 0 && !strcmp(target, "/dev/null");
+}
+static void report_driver_file(void) { puts(is_null(driver_file) ? "let go" : "held"); }
 
 static double cpu_seconds(void) { return (double)clock() / CLOCKS_PER_SEC; }
 
@@ -127,6 +136,12 @@ int main(int argc, char **argv) {
         if (fork() == 0) exit((once(), 7));
         assert(wait(&status) > 0 && WEXITSTATUS(status) == 7);
         once();
+    } else if (!strcmp(situation, "driver-file")) {
+        once();
+        assert((driver_file = open(argv[2], O_RDWR)) >= 0);
+        atexit(report_driver_file);
+        if (fork() == 0) exit((report_driver_file(), 0));
+        wait(NULL);
     } else if (!strcmp(situation, "atexit")) {
         atexit(once);
         once();

@@ -17,7 +17,7 @@ mod survey;
 mod symbols;
 mod workspace;
 
-pub use survey::{can_access_peer, is_absent, is_device_memory, program_uses_gpu, survey};
+pub use survey::{DEVICE_FILES, can_access_peer, is_absent, is_device_memory, program_uses_gpu, survey};
 
 use super::{Attributes, Budget, Device, Error, Feature, Kernel, Mark, Options, Result, Stream};
 use crate::matrix::{Gpu, Host, Matrix};

@@ -10,6 +10,9 @@ use std::path::Path;
 /// The files by which a desktop's, WSL's and a Jetson's driver show.
 const DRIVER_FILES: [&str; 5] = ["/proc/driver/nvidia", "/dev/nvidiactl", "/dev/dxg", "/dev/nvhost-ctrl", "/dev/nvgpu"];
 
+/// How the paths begin of the files that those drivers keep open.
+pub const DEVICE_FILES: [&str; 5] = ["/dev/nvidia", "/dev/dxg", "/dev/nvhost", "/dev/nvgpu", "/dev/nvmap"];
+
 /// Whether there is no GPU, as far as can be told without the time that loading a driver takes.
 pub fn is_absent() -> bool {
     std::env::var_os("CUDA_VISIBLE_DEVICES").is_some_and(|list| list.is_empty())

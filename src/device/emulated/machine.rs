@@ -37,6 +37,9 @@ pub fn board(name: &str) -> Attributes {
     }
 }
 
+/// Stands for a driver's file.
+pub const DEVICE_FILES: [&str; 1] = ["/dev/full"];
+
 pub fn is_absent() -> bool {
     number("DEVICES", 1) == 0
 }

@@ -8,7 +8,7 @@ mod machine;
 mod memory;
 
 pub use faults::{Fault, Faults};
-pub use machine::{board, can_access_peer, is_absent, is_device_memory, open, program_uses_gpu, survey};
+pub use machine::{DEVICE_FILES, board, can_access_peer, is_absent, is_device_memory, open, program_uses_gpu, survey};
 pub use memory::DEVICE_POINTER;
 
 use super::{Attributes, Budget, Device, Error, Feature, Kernel, Mark, Result, Stream};
