@@ -96,7 +96,7 @@ def test_report_sums_up_a_trace(no_gpu, tmp_path):
     assert product["reasons"] == {"no-gpu": 1, "gpu-faster": 1}
     # The offloaded SVD would make no product of its own.
     assert product["would_save_seconds"] == 0 and 8.5 < svd["would_save_seconds"] < 9
-    assert report["forecast"]["would_save_seconds"] == pytest.approx(svd["would_save_seconds"] - 1.1)
+    assert report["forecast"]["would_save_seconds"] == pytest.approx(svd["would_save_seconds"] - (0.65 + 0.6 + 0.44))
     events = json.loads(timeline.read_text())["traceEvents"]
     assert [(event["name"], event["ts"], event["dur"]) for event in events][2] == ("dgesdd[cpu]", 999_999, 9e6)
     assert "overwrite" in command(no_gpu, "report", log, "--timeline", log, status=1).stderr

@@ -7,7 +7,7 @@ import pytest
 from harness import HERE, SYSTEM_LIBRARIES, Line, parse_trace
 
 FASTER, WAITING = Line("dgemm", "gpu", "gpu-faster"), Line("dgemm", "cpu", "start-up")
-KNOWN = (HERE.parent / "config/profiles/h200.toml").read_text()
+KNOWN = (HERE / "profile.toml").read_text()
 
 
 @pytest.fixture
