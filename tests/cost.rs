@@ -1,8 +1,9 @@
 //! The cost model's verdicts on known machines.
 
 use offblas_core::config::{Config, Environment, Mode, Role, Settings};
-use offblas_core::cost::Profile;
-use offblas_core::cost::{self, Admission, CpuRates, Decision, GpuRates, Gpus, Ledger, Machine, Reason, Strategy};
+use offblas_core::cost::{
+    self, Admission, CpuRates, Decision, GpuRates, Gpus, Ledger, Machine, Profile, Reason, Strategy,
+};
 use offblas_core::device::Attributes;
 use offblas_core::device::emulated::board;
 use offblas_core::dispatch::Fleet;

@@ -61,7 +61,7 @@ impl Gauge {
 }
 
 /// Takes the maximum of each number's top 32 bits. It must stay a plain reduction: given lanes of its own, the
-/// compiler fills them one element at a time, which is slower than the copy.
+/// compiler fills them one element at a time, which is several times slower.
 #[inline(always)]
 unsafe fn largest(address: usize, bytes: usize, double: bool) -> i16 {
     let magnitude = |most: i32, top: i32| most.max(top & i32::MAX);
