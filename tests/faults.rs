@@ -42,7 +42,8 @@ fn sweep<C: Call>(name: &str, memory_limit: Option<usize>, call: impl Fn(Name, [
             let addresses = [0, 1, 2].map(|index| arrays.as_mut_ptr() as usize + index * 8 * width * LD * N);
             // SAFETY: the arrays are N by N with this leading dimension, and outlive the routine.
             let routine = unsafe { call(name, addresses).check(&provider) }.unwrap();
-            let job = Job::new(Route { strategy, ..Route::default() }, Limits { threads, panel: Some(8) });
+            let job =
+                Job::new(Route { strategy, ..Route::default() }, Limits { panel: Some(8), ..Limits::of(threads) });
             let result = link.run(&job, 0, &routine.operands(), |pipeline| routine.run(pipeline));
             if result.is_err() {
                 // SAFETY: the only share has returned.

@@ -1,5 +1,6 @@
 """Being a guest in somebody's process."""
 
+import json
 import os
 import re
 import sys
@@ -200,6 +201,23 @@ print(sum(path.read_text() == "offblas-copy\\n" for path in pathlib.Path("/proc/
     result = forced.run(sys.executable, "-c", script)
     assert result.trace == {OFFLOADED: 1}
     assert (int(result.stdout) == 0) == (bool(limit) or len(os.sched_getaffinity(0)) == 1)
+
+
+def test_crowded_threads_keep_apart_and_leave_the_programs_own_affinity_alone(forced):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two cores")
+    script = """
+import json, os, pathlib, numpy
+for _ in range(20):
+    numpy.ones((500, 500)) @ numpy.ones((500, 500))
+tasks = pathlib.Path("/proc/self/task").iterdir()
+print(json.dumps([[(task / "comm").read_text().strip(), sorted(os.sched_getaffinity(int(task.name)))] for task in tasks]))
+"""
+    result, cores = forced.run(sys.executable, "-c", script), sorted(os.sched_getaffinity(0))
+    threads = json.loads(result.stdout)
+    copiers = [own for name, own in threads if name == "offblas-copy"]
+    assert result.trace == {OFFLOADED: 20} and copiers and all(set(own) < set(cores) for own in copiers)
+    assert all(own == cores for name, own in threads if name != "offblas-copy")
 
 
 def test_a_gpu_with_little_free_memory_works_in_tiles(emulated, guest):

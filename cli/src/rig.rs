@@ -2,8 +2,8 @@
 
 use crate::machine;
 use offblas_core::cost::{MOST_COPY_THREADS, Route};
-use offblas_core::device::{self, Attributes, Options, Result};
-use offblas_core::matrix::Operand;
+use offblas_core::device::{self, Attributes, Factor, Kernel, Options, Result};
+use offblas_core::matrix::{Gpu, Matrix, Op, Operand};
 use offblas_core::transfer::{Job, Limits, Link, Pipeline};
 use std::time::Instant;
 
@@ -30,7 +30,7 @@ impl Rig {
         operands: &[Operand],
         measure: impl FnOnce(&mut Pipeline) -> Result<f64>,
     ) -> Result<f64> {
-        let (job, mut found) = (Job::new(route, Limits { threads, panel: None }), 0.0);
+        let (job, mut found) = (Job::new(route, Limits::of(threads)), 0.0);
         let result = self.link.run(&job, 0, operands, |pipeline| measure(pipeline).map(|measured| found = measured));
         result.map(|()| found).map_err(|failure| failure.error)
     }
@@ -47,4 +47,12 @@ pub fn timed(pipeline: &mut Pipeline, queue: impl FnOnce(&mut Pipeline)) -> Resu
     let start = Instant::now();
     queue(pipeline);
     pipeline.flush().map(|()| start.elapsed().as_secs_f64())
+}
+
+/// The least seconds that `factor` takes, which works on a copy of `input` in `a`.
+pub fn time_factorization(pipeline: &mut Pipeline, input: Matrix<Gpu>, a: Matrix<Gpu>, factor: Factor) -> Result<f64> {
+    best_of_three(|| {
+        pipeline.launch(Kernel::Copy { op: Op::Plain, from: input, to: a });
+        timed(pipeline, |pipeline| pipeline.launch(Kernel::Factor(factor)))
+    })
 }

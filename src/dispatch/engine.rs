@@ -15,7 +15,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-/// A caller stays awake this long, since waking it would be much of a shorter call.
+/// A caller stays awake this long, since waking it would be much of a shorter call, unless its core is needed.
 const SHORT_CALL: Duration = Duration::from_millis(2);
 /// How often a waiting caller looks whether to give up.
 const SLICE: Duration = Duration::from_millis(50);
@@ -89,10 +89,9 @@ impl Engine {
         let (reply, replies) = mpsc::sync_channel(devices);
         let queueing = (devices > 1).then(|| self.queueing.lock());
         for (index, worker) in self.workers[..devices].iter().enumerate() {
-            worker.send(Request::Run(Share { order: Arc::clone(&order), index, reply: reply.clone() }));
+            worker.run(Share { order: Arc::clone(&order), index, reply: reply.clone() });
         }
         drop((queueing, reply));
-        self.workers[..devices].iter().for_each(|worker| worker.rouse(&order.job));
         let side = std::panic::catch_unwind(std::panic::AssertUnwindSafe(meanwhile));
         let result = self.collect(&order, &replies, patience).and(side.map_err(|_| Reason::GpuFailed));
         if result.is_err() {
@@ -110,7 +109,8 @@ impl Engine {
         mut patience: Patience,
     ) -> Result<(), Reason> {
         let mut results = vec![None; order.job.route().devices];
-        let mut arrived = spin(replies, SHORT_CALL, transfer::pause);
+        let mut arrived =
+            spin(replies, if order.job.is_crowded() { Duration::ZERO } else { SHORT_CALL }, transfer::pause);
         while results.contains(&None) {
             match arrived.take().map_or_else(|| replies.recv_timeout(SLICE), Ok) {
                 Ok((index, result)) => results[index] = Some(result),

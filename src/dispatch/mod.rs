@@ -72,11 +72,11 @@ fn offload(routine: &dyn Routine, work: &Work, engine: &Engine, decision: Decisi
     if decision.reason == Reason::GpuFaster && turn.wait() >= decision.saving() {
         return decision.because(Reason::Busy).into();
     }
-    let threads = (context.machine)(Some(engine.fleet())).copy_threads_for(work, settings);
-    let job = Job::new(
-        decision.route,
-        Limits { threads: (threads / decision.route.devices).max(1), panel: settings.tile_dim },
-    );
+    let (machine, devices) = ((context.machine)(Some(engine.fleet())), decision.route.devices);
+    let threads = machine.copy_threads_for(work, settings);
+    let is_crowded = devices == 1 && threads + machine.cpu.threads > machine.cores;
+    let job =
+        Job::new(decision.route, Limits { threads: (threads / devices).max(1), panel: settings.tile_dim, is_crowded });
     let patience = Patience::new(settings.timeout, turn.wait() + predicted);
     let cpu_share = settings.cpu_ratios.get(work.name).filter(|_| decision.reason != Reason::Resident);
     let (result, traffic, is_answered) = match cpu_share.and_then(|share| routine.split(share)) {

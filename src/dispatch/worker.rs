@@ -108,8 +108,9 @@ impl Worker {
         let _ = self.requests.send(request);
     }
 
-    pub fn rouse(&self, job: &Job) {
-        self.watch.rouse(job);
+    pub fn run(&self, share: Share) {
+        let order = Arc::clone(&share.order);
+        self.watch.hand_over(&order.job, || self.send(Request::Run(share)));
     }
 
     pub fn shut(&self) {
@@ -146,13 +147,13 @@ pub fn spin<T>(channel: &Receiver<T>, time: Duration, turn: fn()) -> Option<T> {
 }
 
 fn serve(mut link: Link, inbox: Receiver<Request>) {
-    let (watch, mut calls) = (link.watch(), [0u64; Name::INDICES]);
+    let (watch, mut calls, mut awake) = (link.watch(), [0u64; Name::INDICES], Duration::ZERO);
     loop {
-        let at_once = || spin(&inbox, transfer::SPIN, transfer::poll);
-        let request = match watch.away(|| at_once().map_or_else(|| inbox.recv_timeout(IDLE), Ok)) {
+        let at_once = || spin(&inbox, awake, transfer::poll);
+        let request = match watch.idle(|| at_once().map_or_else(|| inbox.recv_timeout(IDLE), Ok)) {
             Err(RecvTimeoutError::Timeout) if is_usable(&mut link) => {
                 link.trim();
-                watch.away(|| inbox.recv().ok())
+                watch.idle(|| inbox.recv().ok())
             }
             received => received.ok(),
         };
@@ -161,6 +162,8 @@ fn serve(mut link: Link, inbox: Receiver<Request>) {
                 let Order { routine, job, .. } = &*share.order;
                 let count = &mut calls[routine.work().name.index()];
                 let result = link.run(job, share.index, &routine.operands(), |pipeline| routine.run(pipeline));
+                // The caller may be waiting for this very core.
+                awake = if job.is_crowded() { Duration::ZERO } else { transfer::SPIN };
                 *count += 1;
                 if count.is_power_of_two() {
                     lifecycle::stop_at_exit();
@@ -184,7 +187,7 @@ fn is_usable(link: &mut Link) -> bool {
 }
 
 fn warm_up(link: &mut Link, precision: Precision, with_solver: bool) {
-    let job = Job::new(Route::default(), Limits { threads: 1, panel: None });
+    let job = Job::new(Route::default(), Limits::of(1));
     let result = link.run(&job, 0, &[], |pipeline| {
         let mut square = || pipeline.scratch(precision, WARM_UP_ORDER, WARM_UP_ORDER);
         let (a, c, op) = (square()?, square()?, Op::Plain);

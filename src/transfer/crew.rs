@@ -2,8 +2,9 @@
 
 use super::gauge::Gauge;
 use super::job::lock;
+use super::seating::{Seat, Seating};
 use super::undo::Undo;
-use super::{arena, copy, pages};
+use super::{Limits, arena, copy, pages};
 use crate::matrix::{Host, Matrix};
 use crossbeam_queue::SegQueue;
 use std::ops::Range;
@@ -15,6 +16,8 @@ use std::time::{Duration, Instant};
 /// Each of our threads spins this long before it sleeps. Any longer, and the CPU library's threads wake up to find
 /// every core taken, and two of them land on one.
 pub const SPIN: Duration = Duration::from_micros(150);
+/// On a core that one of those shares, spinning also uses up the turn that the next piece needs.
+const CROWDED_SPIN: Duration = Duration::from_micros(25);
 /// With fewer threads than this, the driving thread is worth more copying than polling.
 const DRIVER_COPIES_BELOW: usize = 8;
 
@@ -49,6 +52,8 @@ struct Board {
     /// Threads numbered from here on stay asleep.
     on_duty: AtomicUsize,
     disbanded: AtomicBool,
+    is_crowded: AtomicBool,
+    seating: Seating,
     /// For the caller, whereas the crew has its own list and takes no lock.
     roster: Mutex<Vec<Thread>>,
 }
@@ -87,12 +92,13 @@ impl Board {
     }
 
     fn serve(&self, number: usize) {
-        let mut busy_at = Instant::now();
+        let (mut busy_at, mut seat) = (Instant::now(), Seat::default());
         while !self.disbanded.load(Relaxed) {
+            self.seating.take(number, &mut seat);
             let on_duty = number < self.on_duty.load(Relaxed);
             if on_duty && self.work() {
                 busy_at = Instant::now();
-            } else if on_duty && busy_at.elapsed() < SPIN {
+            } else if on_duty && busy_at.elapsed() < if self.is_crowded.load(Relaxed) { CROWDED_SPIN } else { SPIN } {
                 poll();
             } else {
                 thread::park();
@@ -122,8 +128,8 @@ pub struct Crew {
 
 impl Crew {
     /// Sets how many threads work, the calling one included. It makes do with those it can start.
-    pub fn muster(&mut self, threads: usize) {
-        let wanted = threads.saturating_sub(1);
+    pub fn muster(&mut self, limits: Limits) {
+        let wanted = limits.threads.saturating_sub(1);
         while self.workers.len() < wanted && arena::headroom().is_ok() {
             let (board, number) = (Arc::clone(&self.board), self.workers.len());
             let builder = thread::Builder::new().name("offblas-copy".to_owned()).stack_size(256 << 10);
@@ -131,6 +137,8 @@ impl Crew {
             self.workers.push(worker.thread().clone());
             lock(&self.board.roster).push(worker.thread().clone());
         }
+        self.board.is_crowded.store(limits.is_crowded, Relaxed);
+        self.board.seating.deal(self.workers.len(), limits.is_crowded);
         self.board.on_duty.store(wanted.min(self.workers.len()), Relaxed);
     }
 
@@ -178,6 +186,10 @@ impl Crew {
 pub struct Foreman(Arc<Board>);
 
 impl Foreman {
+    pub fn seating(&self) -> &Seating {
+        &self.0.seating
+    }
+
     /// Gets this many threads ready, as [`Crew::muster`] counts them, while the driving one is still waking up.
     /// That one wakes them from the other end.
     pub fn rouse(&self, threads: usize) {

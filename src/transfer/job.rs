@@ -12,6 +12,14 @@ pub struct Limits {
     pub threads: usize,
     /// The most rows or columns in a panel.
     pub panel: Option<usize>,
+    /// They and the CPU library's threads outnumber the cores.
+    pub is_crowded: bool,
+}
+
+impl Limits {
+    pub fn of(threads: usize) -> Self {
+        Self { threads, panel: None, is_crowded: false }
+    }
 }
 
 /// Bytes that were copied.
@@ -46,6 +54,10 @@ impl Job {
 
     pub fn route(&self) -> Route {
         self.route
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.limits.is_crowded
     }
 
     /// For a share that will never run, so that the others do not wait for it.

@@ -17,6 +17,7 @@ mod pages;
 mod pipeline;
 mod reach;
 mod region;
+mod seating;
 mod team;
 pub mod tiling;
 mod undo;

@@ -49,7 +49,7 @@ pub struct Pipeline<'a> {
 
 impl<'a> Pipeline<'a> {
     pub(super) fn new(link: &'a mut Link, job: &'a Job, share: usize) -> Self {
-        link.crew.muster(job.limits.threads);
+        link.crew.muster(job.limits);
         let (up, down) = (UpLane::new(link.slots[0]), DownLane::new(link.slots[1]));
         let (reach, emulates, kernels, launched, finished, inputs, outputs, traffic) = Default::default();
         Self { link, job, reach, share, emulates, up, kernels, launched, finished, down, inputs, outputs, traffic }

@@ -37,9 +37,22 @@ impl Watch {
         step()
     }
 
-    /// Wakes the copy threads for a job that is on its way.
-    pub fn rouse(&self, job: &Job) {
-        self.foreman.rouse(job.limits.threads);
+    /// The GPU thread's wait for work.
+    pub fn idle<T>(&self, wait: impl FnOnce() -> T) -> T {
+        self.away(|| self.foreman.seating().idle(wait))
+    }
+
+    /// Wakes the copy threads for a job, and has `send` wake the GPU thread.
+    pub fn hand_over(&self, job: &Job, send: impl FnOnce()) {
+        if job.is_crowded() {
+            // The GPU thread may take this core at once, so it comes last.
+            self.foreman.seating().offer_own_core();
+            self.foreman.rouse(job.limits.threads);
+            send();
+        } else {
+            send();
+            self.foreman.rouse(job.limits.threads);
+        }
     }
 
     pub(super) fn retire(&self) {
