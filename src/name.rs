@@ -1,6 +1,7 @@
 //! Routine names, as the trace and the settings spell them.
 
 use crate::scalar::Precision;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use std::fmt;
 
 /// A plain routine name such as `dgemm`.
@@ -42,6 +43,13 @@ impl Name {
         })
     }
 
+    /// The routine that does the same for real matrices: `dsyevd` for `zheevd`.
+    pub fn real(self) -> Self {
+        // A family of complex routines alone is listed right after its real one.
+        let number = self.number - u8::from(FAMILIES[usize::from(self.number)].1 == COMPLEX);
+        Self { precision: self.precision.real(), family: FAMILIES[usize::from(number)].0, number }
+    }
+
     pub fn index(self) -> usize {
         usize::from(self.number) * Precision::ALL.len() + self.precision as usize
     }
@@ -70,5 +78,18 @@ impl Name {
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{}{}", self.precision.letter(), self.family))
+    }
+}
+
+impl Serialize for Name {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Name {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        Self::parse(&text).ok_or_else(|| de::Error::custom(format_args!("{text:?} is not a routine")))
     }
 }

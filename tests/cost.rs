@@ -57,10 +57,11 @@ fn every_routine_has_an_estimate_and_the_shortcut_skips_none_that_would_win() {
         for name in Name::all() {
             let sizes: &[i64] = if name.family == "geqp3" { &[2, 1] } else { &[1] };
             let least = crossover(&name.to_string(), sizes, &one_core).unwrap_or_else(|| panic!("{name} never wins"));
-            let work = Example::new(&name.to_string(), sizes).unwrap().scaled_to(least as usize).work().unwrap();
+            let example = Example::new(&name.to_string(), sizes).unwrap().scaled_to(least as usize);
+            let work = example.work().unwrap();
             let shortcut =
-                if work.bytes_shared.is_some() { cost::small_product_volume(core_flops) } else { cost::SMALL_VOLUME };
-            assert!(work.volume >= shortcut, "{name} wins from {least}");
+                if work.bytes_shared.is_some() { cost::small_product_bulk(core_flops) } else { cost::SMALL_BULK };
+            assert!(example.bulk() >= shortcut, "{name} wins from {least}");
         }
     }
 }
@@ -119,6 +120,32 @@ fn a_thin_call_has_its_own_correction_and_one_past_the_last_point_counts_for_les
     assert!((7.0..9.0).contains(&corrected(2, &both, "dsyrk", &[200, 10000])));
     assert!((3.5..4.0).contains(&corrected(2, &both, "dsyrk", &[1500])));
     assert!((2.0..2.5).contains(&corrected(2, &both, "dgemm", &[15000])));
+}
+
+#[test]
+fn a_routines_own_correction_holds_for_its_complex_twin_and_its_kind_of_call_alone() {
+    let own = |fields: &str| SQUARE.replace("threads", &format!("{fields}, threads")).replace("4.0", "0.25");
+    let curves = [own("routine = 'dsyevr', vectors = true"), own("routine = 'dgetrs', shape = 'vector'")].join(", ");
+    let is_corrected = |routine, sizes| corrected(3, &curves, routine, sizes) < 0.5;
+    assert!(is_corrected("dsyevr", &[500]) && is_corrected("zheevr", &[500]) && is_corrected("dgetrs", &[500, 1]));
+    for (routine, sizes) in [("ssyevr", &[500][..]), ("dsyevd", &[500]), ("dgetrs", &[500, 2]), ("dgemm", &[500])] {
+        assert_eq!(corrected(3, &curves, routine, sizes), 1.0, "{routine}");
+    }
+}
+
+#[test]
+fn a_wheel_has_its_own_times_or_else_is_given_the_benefit_of_the_doubt() {
+    let plain = include_str!("../config/profiles/jetson-nano.toml");
+    let seconds = |curve: String, is_wheel| {
+        let profile = Profile::parse(format!("correction = [{curve}]\n{plain}").as_bytes()).unwrap();
+        let mut machine = profile.machine();
+        machine.corrections.is_wheel = is_wheel;
+        decide("dgemm", &[1500], &machine, "").cpu_seconds.unwrap()
+    };
+    let (timed, system) = (SQUARE.replace("gpu =", "wheel = [3.0], gpu ="), seconds(SQUARE.into(), false));
+    assert_eq!(seconds(timed.clone(), false), system);
+    assert!((0.7..0.8).contains(&(seconds(timed, true) / system)));
+    assert!((0.45..0.55).contains(&(seconds(SQUARE.into(), true) / system)));
 }
 
 #[test]

@@ -42,9 +42,10 @@ def test_bench_checks_each_result_and_reports_the_route(either):
     cases = ["dgemm:400", "cgemm:500x300x200", "ssyrk:400", "zsyrk:300x400:transposed", "dgesdd:200x50"]
     cases += [f"{name}:70x90" for name in ("csymm", "zhemm", "cherk", "dsyr2k", "zher2k", "ztrmm", "strsm")]
     cases += ["zher2k:90:transposed:update", "dgemm:90:transposed:update", "dgetrf:200x50", "cgeqrf:200x50"]
-    cases += [
-        f"{name}:90" for letter in "dc" for name in lapack_names(letter, "getrf potrf geqrf syevd syevr gesdd geev")
-    ]
+    square = "getrf getri gecon potrf potri trtri geqrf orgqr syev syevd syevr sygvd gesdd gesvd geev"
+    shapes = {"90": square, "90:values": "syevd syevr gesdd geev", "90x7": "getrs gesv potrs posv trtrs geqp3"}
+    shapes["90x50x7"] = "gels gelsd orgqr ormqr"
+    cases += [f"{name}:{shape}" for shape in shapes for letter in "dc" for name in lapack_names(letter, shapes[shape])]
     options = ["--quick", "--no-floor", "--only", "openblas,offblas"]
     result = either.run(either.command, "bench", "--json", *options, *cases, via=None)
     found = [(entry["case"], entry["library"], entry["correct"], entry["route"]) for entry in json.loads(result.stdout)]
@@ -73,7 +74,29 @@ def test_bench_catches_a_library_that_computes_nothing(no_gpu, compile_c):
     assert "WRONG" in result.stdout and "nvblas gave a wrong result" in result.stderr
 
 
-@pytest.mark.parametrize("case, cause", [("dgemm", "ROUTINE:SIZE"), ("dfoo:8", "dfoo"), ("dgemm:8x8", "one size or 3")])
+def test_libraries_timed_in_turns_keep_their_own_results_and_routes(forced, compile_c, tmp_path):
+    cases = "dgemm:40 dgeqp3:80x40 dormqr:40 dorgqr:40 dgels:80x40x1 dgetrs:40 dtrtri:40 dgecon:40 dsygvd:40 dgeev:40:values"
+    entrants = [{"library": str(library)} for library in ("libopenblas.so.0", compile_c("idle_blas", "-shared"))]
+    entrants += [{"library": str(forced.preload), "mode": mode} for mode in ("gpu", "cpu")]
+    request = {"entrants": [2, 3, 1], "rounds": 2, "seconds": 60, "back_to_back": False}
+    (tmp_path / "input").write_text("".join(json.dumps(request | {"case": case}) + "\n" for case in cases.split()))
+    with open(tmp_path / "input") as requests:
+        result = forced.run(forced.command, "bench-turns", *map(json.dumps, entrants), via=None, stdin=requests)
+    for case, line in zip(cases.split(), result.stdout.split(), strict=True):
+        found = [(times["correct"], times["offloaded"], len(times["milliseconds"])) for times in json.loads(line)]
+        assert found == [(True, True, 2), (True, False, 2), (False, False, 2)], case
+
+
+@pytest.mark.parametrize(
+    "case, cause",
+    [
+        ("dgemm", "ROUTINE:SIZE"),
+        ("dfoo:8", "dfoo"),
+        ("dgemm:8x8", "one size or 3"),
+        ("dorgqr:8x4x6", "not a valid call"),
+        ("dgetrf:8:values", "values"),
+    ],
+)
 def test_bench_names_a_bad_case(no_gpu, case, cause):
     assert cause in no_gpu.run(no_gpu.command, "bench", case, via=None, status=2).stderr
 

@@ -124,9 +124,17 @@ def test_calibrate_writes_a_profile_that_is_then_used(forced, guest, tmp_path):
     command(forced, "calibrate", "--seconds", 2, **settings)
     (path,) = (tmp_path / "offblas").iterdir()
     profile = tomllib.loads(path.read_text())
-    assert (profile["version"], profile["source"]) == (2, "measured")
+    assert (profile["version"], profile["source"]) == (3, "measured")
     assert {"product", "lu", "singular-values"} <= {curve["algorithm"] for curve in profile["correction"]}
-    assert {"symmetric-product", "qr"} <= {curve["algorithm"] for curve in profile["correction"] if curve["thin"]}
+    assert {"symmetric-product", "qr"} <= {
+        curve["algorithm"] for curve in profile["correction"] if curve["shape"] == "thin"
+    }
+    kinds = [
+        [curve.get(key) for key in curve if key not in ("sizes", "cpu", "gpu", "wheel")]
+        for curve in profile["correction"]
+    ]
+    assert len(set(map(tuple, kinds))) == len(kinds)
+    assert {"dtrtri", "dsyevr"} <= {curve.get("routine") for curve in profile["correction"]}
     here, named = (
         explain(forced, *option, "dgemm", 300, "update=C", **settings) for option in ([], ["--profile", path])
     )

@@ -96,7 +96,7 @@ print(digest.hexdigest())
 @pytest.mark.parametrize(
     "change, cause",
     [
-        (lambda text: text.replace("version = 1", "version = 3\nnovelty = 1"), "version 3, from a newer offblas"),
+        (lambda text: text.replace("version = 1", "version = 99\nnovelty = 1"), "version 99, from a newer offblas"),
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: text.replace("link_bytes = 36e9", "link_bytes = nan"), "gpu.link_bytes"),
         (lambda text: text + '[hardware]\ncpu = "Z80"\ngpu = "x"', "another CPU, Z80"),

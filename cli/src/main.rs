@@ -37,6 +37,8 @@ enum Command {
     #[command(hide = true)]
     BenchWorker(bench::worker::Options),
     #[command(hide = true)]
+    BenchTurns(bench::turns::Options),
+    #[command(hide = true)]
     CalibrateProbe,
     #[command(hide = true)]
     Manual { format: manual::Format },
@@ -52,6 +54,7 @@ fn main() -> ExitCode {
         Command::Config => config::show(),
         Command::Bench(options) => bench::run(&options),
         Command::BenchWorker(options) => bench::worker::run(&options),
+        Command::BenchTurns(options) => bench::turns::run(&options),
         Command::CalibrateProbe => calibrate::probe::run(),
         Command::Manual { format } => manual::print(format, Command::command()),
     };

@@ -1,10 +1,11 @@
 //! How far measured times lay from the model's, which calibration records.
 
-use super::{Algorithm, Work};
+use super::{Algorithm, Shape, Work};
+use crate::name::Name;
 use serde::{Deserialize, Serialize};
 
-/// Measured time over estimated, on each side, for calls that one algorithm dominates. The CPU's leaves
-/// out the time to stream the operands, which is most of a thin call's and follows no algorithm.
+/// Measured time over estimated, on each side, for calls that one algorithm dominates. Unless the shape is all
+/// streaming, the CPU's leaves out the time to stream the operands, which follows no algorithm.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Correction {
@@ -12,39 +13,94 @@ pub struct Correction {
     pub double: bool,
     pub threads: usize,
     #[serde(default)]
+    pub shape: Shape,
+    /// How version 2 spells that shape.
+    #[serde(default, skip_serializing)]
     pub thin: bool,
-    /// [`Work::size`], or for `thin` calls [`Work::width`], at each point, ascending.
+    /// With this it holds for no other routine but its complex twin, and for calls with `vectors` or for those without.
+    pub routine: Option<Name>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub vectors: bool,
+    /// [`Work::size`] at each point, ascending.
     pub sizes: Vec<f64>,
     pub cpu: Vec<f64>,
     pub gpu: Vec<f64>,
+    /// As `cpu`, for the OpenBLAS of a Python wheel, if one was timed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub wheel: Vec<f64>,
+}
+
+/// The calls that a correction holds for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Scope {
+    Routine { index: usize, vectors: bool },
+    Algorithm { algorithm: Algorithm, double: bool },
 }
 
 impl Correction {
+    fn key(&self) -> (Scope, Shape) {
+        let scope = match self.routine {
+            Some(name) => Scope::Routine { index: name.real().index(), vectors: self.vectors },
+            None => Scope::Algorithm { algorithm: self.algorithm, double: self.double },
+        };
+        (scope, self.shape)
+    }
+
+    /// Puts them in the form and the order that [`Corrections`] needs.
+    pub(super) fn arrange(curves: &mut [Self]) {
+        curves.iter_mut().filter(|curve| curve.thin).for_each(|curve| (curve.shape, curve.thin) = (Shape::Thin, false));
+        curves.sort_by_key(Self::key);
+    }
+
     pub fn is_valid(&self) -> bool {
         let positive = |list: &[f64]| list.len() == self.sizes.len() && list.iter().all(|x| x.is_normal() && *x > 0.0);
         self.threads > 0
             && !self.sizes.is_empty()
             && self.sizes.is_sorted_by(|a, b| a < b)
             && [&self.sizes, &self.cpu, &self.gpu].into_iter().all(|list| positive(list))
+            && (self.wheel.is_empty() || positive(&self.wheel))
     }
 
-    fn gpu_at(&self, size: f64) -> Option<f64> {
-        between(self.sizes.iter().copied().zip(self.gpu.iter().copied()), size)
+    fn at(&self, factors: &[f64], size: f64) -> Option<f64> {
+        between(self.sizes.iter().copied().zip(factors.iter().copied()), size)
     }
 
-    /// Past the last point, what slowed the CPU there is taken to fade as the side of the matrix grows.
-    fn cpu_at(&self, size: f64) -> Option<f64> {
-        let factor = between(self.sizes.iter().copied().zip(self.cpu.iter().copied()), size)?;
-        let share = (self.sizes.last()? / size).min(1.0);
-        Some(doubted(factor) + (factor - doubted(factor)) * if self.thin { share } else { share.cbrt() })
+    fn cpu_at(&self, size: f64, is_wheel: bool) -> Option<f64> {
+        match is_wheel {
+            true if self.wheel.is_empty() => self.fading(&self.cpu, size).map(doubted),
+            true => self.fading(&self.wheel, size),
+            false => self.fading(&self.cpu, size),
+        }
+    }
+
+    /// Past the last point, what slowed the CPU there is taken to fade as the side of the matrix grows,
+    /// unless the call does little but stream it.
+    fn fading(&self, factors: &[f64], size: f64) -> Option<f64> {
+        use Algorithm::{ApplyQ, Product, TriangularSolve};
+        let (factor, share) = (self.at(factors, size)?, (self.sizes.last()? / size).min(1.0));
+        let share = match self.shape {
+            Shape::Square => share.cbrt(),
+            Shape::Thin => share,
+            _ if matches!(self.algorithm, Product | TriangularSolve | ApplyQ) => 1.0,
+            Shape::Flat | Shape::Vector => share.sqrt(),
+        };
+        Some(doubted(factor) + (factor - doubted(factor)) * share)
     }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Corrections<'a> {
+    /// As a parsed profile has them.
     pub curves: &'a [Correction],
-    /// The CPU routine is not from the library that was timed.
-    pub other_library: bool,
+    /// The CPU routine is from a build that a Python wheel brings along.
+    pub is_wheel: bool,
+}
+
+/// For the two parts of the CPU's time, and for the GPU's.
+pub(super) struct Factors {
+    pub computing: f64,
+    pub streaming: f64,
+    pub gpu: f64,
 }
 
 impl Corrections<'_> {
@@ -54,35 +110,38 @@ impl Corrections<'_> {
         if self.curves.is_empty() { 1.0 } else { 1.25 }
     }
 
-    /// The factors for the CPU and for the GPU.
-    pub(super) fn factors(&self, work: &Work, threads: usize) -> (f64, f64) {
-        let own = work.effort.algorithm();
-        let thin = work.width().and_then(|width| {
-            self.find(work, own, true, width, threads).or_else(|| self.find(work, own.relative(), true, width, threads))
-        });
-        let square = |algorithm| self.find(work, algorithm, false, work.size(), threads);
-        let Some((cpu, gpu)) = thin.or_else(|| square(own)).or_else(|| square(own.relative())) else {
-            return (1.0, 1.0);
+    pub(super) fn factors(&self, work: &Work, threads: usize) -> Factors {
+        let (own, double) = (work.effort.algorithm(), work.name.precision.is_double());
+        let [general, related] = [own, own.relative()].map(|algorithm| Scope::Algorithm { algorithm, double });
+        let scopes =
+            [Scope::Routine { index: work.name.real().index(), vectors: work.effort.has_vectors() }, general, related];
+        let of_shape = |shape| {
+            scopes
+                .iter()
+                .find_map(|&scope| self.find((scope, shape), work.size(shape), threads))
+                .map(|found| (shape, found))
         };
-        // A slow spot of one library or shape is weak evidence for another. What a small square matrix gains
-        // on the GPU is latency, and a thin one's time is copies.
-        let other_shape = work.is_thin && thin.is_none();
-        (
-            if self.other_library || other_shape { doubted(cpu) } else { cpu },
-            if other_shape { gpu.sqrt().max(1.0) } else { gpu },
-        )
+        let Some((shape, (cpu, gpu))) = of_shape(work.shape()).or_else(|| of_shape(Shape::Square)) else {
+            return Factors { computing: 1.0, streaming: 1.0, gpu: 1.0 };
+        };
+        // What a small square matrix gains on the GPU is latency, and a thin one's time is copies.
+        let other_shape = shape != work.shape();
+        let computing = if other_shape { doubted(cpu) } else { cpu };
+        let streaming = if shape.is_streaming() { computing } else { 1.0 };
+        Factors { computing, streaming, gpu: if other_shape { gpu.sqrt().max(1.0) } else { gpu } }
     }
 
-    fn find(&self, work: &Work, algorithm: Algorithm, thin: bool, at: f64, threads: usize) -> Option<(f64, f64)> {
-        let wanted = (algorithm, work.name.precision.is_double(), thin);
-        let curves = self.curves.iter().filter(|curve| (curve.algorithm, curve.double, curve.thin) == wanted);
-        let factor = |side: fn(&Correction, f64) -> Option<f64>| {
-            between(curves.clone().filter_map(|curve| Some((curve.threads as f64, side(curve, at)?))), threads as f64)
+    fn find(&self, key: (Scope, Shape), at: f64, threads: usize) -> Option<(f64, f64)> {
+        let first = self.curves.partition_point(|curve| curve.key() < key);
+        let curves = self.curves[first..].iter().take_while(|curve| curve.key() == key);
+        let factor = |side: &dyn Fn(&Correction) -> Option<f64>| {
+            between(curves.clone().filter_map(|curve| Some((curve.threads as f64, side(curve)?))), threads as f64)
         };
-        factor(Correction::cpu_at).zip(factor(Correction::gpu_at))
+        factor(&|curve| curve.cpu_at(at, self.is_wheel)).zip(factor(&|curve| curve.at(&curve.gpu, at)))
     }
 }
 
+/// A slow spot of one library or shape is weak evidence for another.
 fn doubted(factor: f64) -> f64 {
     factor.min(factor.sqrt())
 }

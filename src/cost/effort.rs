@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use std::ops::Add;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Algorithm {
     #[default]
@@ -110,8 +110,11 @@ pub struct Effort {
     pub(super) breadth: Option<f64>,
     /// The short side of a tall matrix, or that of a result whose sums are far longer.
     pub(super) width: Option<f64>,
+    pub(super) is_for_one_vector: bool,
     /// The stage that takes the CPU longest, and its load.
     main: (Algorithm, f64),
+    /// A stage finds eigenvectors or singular vectors.
+    has_vectors: bool,
 }
 
 impl Effort {
@@ -130,7 +133,12 @@ impl Effort {
     /// For `solves` triangular solves of this `order`. The CPU divides the right-hand sides among its threads.
     pub fn solve(order: f64, sides: f64, solves: f64) -> Self {
         let whole = Self::of(Algorithm::TriangularSolve, solves * order * order * sides / 2.0, solves * order);
-        Self { breadth: Some((sides / SIDES_A_THREAD).max(1.0)), ..whole }
+        Self { breadth: Some((sides / SIDES_A_THREAD).max(1.0)), ..whole }.for_vectors(sides)
+    }
+
+    /// For a stage that works on so many vectors.
+    pub fn for_vectors(self, count: f64) -> Self {
+        Self { is_for_one_vector: count == 1.0, ..self }
     }
 
     pub fn of(algorithm: Algorithm, terms: f64, columns: f64) -> Self {
@@ -145,7 +153,9 @@ impl Effort {
         let latency = (pace.call + pace.column * columns * (1.0 + beyond / TALL_ROWS)) * 1e-6;
         let main = (algorithm, cpu.serial + cpu.parallel);
         let width = (rows > THIN * columns).then_some(columns);
-        Self { cpu, resident: terms * pace.gpu, latency, width, main, ..Self::default() }
+        let has_vectors =
+            matches!(algorithm, Algorithm::SymmetricVectors | Algorithm::SingularVectors | Algorithm::GeneralVectors);
+        Self { cpu, resident: terms * pace.gpu, latency, width, main, has_vectors, ..Self::default() }
     }
 
     /// What is left of the CPU's time for a term in complex arithmetic, where a factorization's slow
@@ -156,6 +166,10 @@ impl Effort {
 
     pub fn algorithm(&self) -> Algorithm {
         self.main.0
+    }
+
+    pub fn has_vectors(&self) -> bool {
+        self.has_vectors
     }
 
     /// For a stage that the CPU routine does not have.
@@ -203,7 +217,9 @@ impl Add for Effort {
             host: self.host + other.host,
             breadth: None,
             width: self.width.or(other.width),
+            is_for_one_vector: self.is_for_one_vector || other.is_for_one_vector,
             main: if other.main.1 > self.main.1 { other.main } else { self.main },
+            has_vectors: self.has_vectors || other.has_vectors,
         }
     }
 }

@@ -26,7 +26,7 @@ fn seconds_on_cpu(load: Load, streamed: f64, precision: Precision, cpu: &CpuRate
     load.serial * term + shared.min(shared / threads + CPU_THREAD_SECONDS * threads)
 }
 
-/// The seconds of computing, which corrections scale, and those that memory adds.
+/// The seconds of computing, and those that memory adds.
 pub fn on_cpu(work: &Work, cpu: &CpuRates) -> (f64, f64) {
     let streamed = work.bytes_moved / CPU_STREAM_RATE + work.bytes_fresh / FRESH_RATE;
     let (Load { serial, parallel }, precision) = (work.effort.cpu, work.name.precision);

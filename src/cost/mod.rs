@@ -17,32 +17,32 @@ pub use estimate::on_cpu;
 pub use machine::{CpuRates, GpuRates, Gpus, MOST_COPY_THREADS, Machine};
 pub use profile::{Hardware, Profile, Source};
 pub use startup::{Admission, Ledger};
-pub use work::Work;
+pub use work::{Shape, Work};
 
 use crate::config::{Mode, Settings};
 
-/// Below this product of its dimensions, one core finishes any call before a GPU could answer.
-pub const SMALL_VOLUME: u64 = 60 * 60 * 60;
+/// Below this bulk, one core finishes any LAPACK call before a GPU could answer.
+pub const SMALL_BULK: u64 = 60 * 60 * 60;
 /// No offloaded call is predicted to take less.
 const LEAST_GPU_SECONDS: f64 = 120e-6;
 /// The largest dimension that [`crossover`] tries.
 const LARGEST: usize = 1 << 17;
 
 /// The same for a Level 3 call, on a core of this rate in double precision.
-pub fn small_product_volume(core_flops: f64) -> u64 {
-    SMALL_VOLUME.max((core_flops * LEAST_GPU_SECONDS / 8.0) as u64)
+pub fn small_product_bulk(core_flops: f64) -> u64 {
+    (core_flops * LEAST_GPU_SECONDS) as u64
 }
 
 /// Where a call should run, given that the GPU has started.
 pub fn decide(work: &Work, machine: &Machine, settings: &Settings, mode: Mode) -> Decision {
-    let (cpu_factor, gpu_factor) = machine.corrections.factors(work, machine.cpu.threads);
+    let factors = machine.corrections.factors(work, machine.cpu.threads);
     let (computing, streaming) = on_cpu(work, &machine.cpu);
-    let on_cpu = cpu_factor * computing + streaming;
+    let on_cpu = factors.computing * computing + factors.streaming * streaming;
     let min_size = settings.min_sizes.get(work.name);
     let on_gpu = machine.gpus.map(|gpus| {
         let (route, seconds) = estimate::on_gpu(work, machine, &gpus, settings, mode == Mode::Gpu);
         let fits = work.bytes_shared.is_some() || work.bytes_held <= estimate::memory(&gpus.rates, settings);
-        (route, gpu_factor * seconds, fits)
+        (route, factors.gpu * seconds, fits)
     });
     let reason = match (mode, on_gpu, min_size) {
         _ if settings.disabled.contains(&work.name) || settings.cpu_ratios.get(work.name) == Some(1.0) => {

@@ -41,8 +41,8 @@ impl fmt::Display for Source {
 }
 
 impl Profile {
-    /// Version 1 differs only in having no corrections for thin calls or symmetric products.
-    pub const VERSION: u32 = 2;
+    /// Earlier versions differ only in having fewer kinds of correction.
+    pub const VERSION: u32 = 3;
 
     /// On failure, says what is wrong in one line.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
@@ -61,7 +61,8 @@ impl Profile {
             0 => return Err("it is damaged: there is no version 0".to_owned()),
             newer => return Err(format!("it has version {newer}, from a newer offblas")),
         }
-        let profile: Self = toml::from_slice(bytes).map_err(damaged)?;
+        let mut profile: Self = toml::from_slice(bytes).map_err(damaged)?;
+        Correction::arrange(&mut profile.corrections);
         profile.bad_field().map_or(Ok(profile), |field| Err(format!("it is damaged: {field} is out of range")))
     }
 

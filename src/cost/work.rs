@@ -3,9 +3,30 @@
 use super::effort::{Effort, THIN};
 use crate::matrix::{Access, Operand};
 use crate::name::Name;
+use serde::{Deserialize, Serialize};
 
 /// glibc gives an allocation of this size new pages every time, which the first write has to fault in.
 const FRESH_BYTES: f64 = (32 << 20) as f64;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Shape {
+    #[default]
+    Square,
+    /// A tall matrix to factor, or a product whose sums are far longer than its result is wide.
+    Thin,
+    /// Any other call with an input far from square, such as a product of short sums or a solve for a few vectors.
+    Flat,
+    /// A solve or a reflection of one vector, for which libraries have ways of their own.
+    Vector,
+}
+
+impl Shape {
+    /// Whether the CPU's time is mostly that of passing over the operands.
+    pub fn is_streaming(self) -> bool {
+        matches!(self, Self::Flat | Self::Vector)
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Work {
@@ -14,8 +35,8 @@ pub struct Work {
     pub volume: u64,
     pub effort: Effort,
     pub needs_solver: bool,
-    /// An input is far from square.
-    pub is_thin: bool,
+    /// An input matrix is far from square.
+    is_oblong: bool,
     /// Up and down together.
     pub bytes_moved: f64,
     /// Down alone.
@@ -37,7 +58,8 @@ impl Work {
         for operand in operands {
             let bytes = operand.matrix.stored_bytes();
             let (rows, cols) = (operand.matrix.rows(), operand.matrix.cols());
-            work.is_thin |= operand.is_read() && rows.max(cols) as f64 > THIN * rows.min(cols) as f64;
+            work.is_oblong |=
+                operand.is_read() && rows.min(cols) > 1 && rows.max(cols) as f64 > THIN * rows.min(cols) as f64;
             work.bytes_moved += bytes * (f64::from(operand.is_read()) + f64::from(operand.is_written()));
             work.bytes_returned += bytes * f64::from(operand.is_written());
             work.bytes_held += operand.matrix.bytes() as f64;
@@ -55,14 +77,23 @@ impl Work {
         Self { bytes_shared: Some(bytes_shared), ..self }
     }
 
-    /// The short side of a call that has one far longer, by which its corrections are looked up instead.
-    pub fn width(&self) -> Option<f64> {
-        self.effort.width
+    pub fn shape(&self) -> Shape {
+        match self.effort.width {
+            Some(_) => Shape::Thin,
+            None if self.effort.is_for_one_vector => Shape::Vector,
+            None if self.is_oblong => Shape::Flat,
+            None => Shape::Square,
+        }
     }
 
-    /// One number for the arithmetic, by which corrections are looked up. A complex call has a real
-    /// one's of the same shape, since libraries change their methods by shape.
-    pub fn size(&self) -> f64 {
-        (self.effort.cpu.serial + self.effort.cpu.parallel) * self.name.precision.real().flops_per_term()
+    /// Where the call lies among others of a `shape`. A complex call has the place of a real one, since libraries
+    /// change their methods by the dimensions.
+    pub fn size(&self, shape: Shape) -> f64 {
+        let (precision, cpu) = (self.name.precision, self.effort.cpu);
+        match (shape, self.effort.width) {
+            (Shape::Thin, Some(width)) => width,
+            _ if shape.is_streaming() => self.bytes_held / precision.bytes() as f64,
+            _ => (cpu.serial + cpu.parallel) * precision.real().flops_per_term(),
+        }
     }
 }

@@ -19,7 +19,8 @@ pub struct Example {
     pub options: Vec<(&'static str, u8)>,
 }
 
-type Estimator = fn(&Example) -> Result<Work, Reason>;
+/// Gives the bulk and the work.
+type Estimator = fn(&Example) -> (u64, Result<Work, Reason>);
 
 fn entry(family: &str) -> (&'static [&'static str], Estimator) {
     use {lapack::*, level3::*};
@@ -64,9 +65,9 @@ fn entry(family: &str) -> (&'static [&'static str], Estimator) {
     }
 }
 
-fn work_of(call: impl Call) -> Result<Work, Reason> {
+fn work_of(call: impl Call) -> (u64, Result<Work, Reason>) {
     // SAFETY: a check reads no array, only single numbers, which are there; and the routine is never run.
-    unsafe { call.check(&Provider::NOMINAL) }.map(|routine| routine.work())
+    (call.bulk(), unsafe { call.check(&Provider::NOMINAL) }.map(|routine| routine.work()))
 }
 
 impl Example {
@@ -112,7 +113,12 @@ impl Example {
 
     /// Or the reason for which such a call is never offloaded.
     pub fn work(&self) -> Result<Work, Reason> {
-        entry(self.name.family).1(self)
+        entry(self.name.family).1(self).1
+    }
+
+    /// See [`Call::bulk`].
+    pub fn bulk(&self) -> u64 {
+        entry(self.name.family).1(self).0
     }
 
     fn sizes(&self) -> [i64; 4] {

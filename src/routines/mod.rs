@@ -35,8 +35,12 @@ pub trait Call: Copy {
     /// The option letters that bear on the cost. One that the routine lacks is zero.
     fn options(&self) -> impl IntoIterator<Item = (&'static str, u8)>;
 
-    /// The product of the dimensions: a measure of size that takes a nanosecond to find.
+    /// The product of the dimensions, which `MIN_SIZE` is compared with.
     fn volume(&self) -> u64;
+
+    /// A measure of the CPU's time that takes a nanosecond to find. For the BLAS it counts operations in double
+    /// precision, and for LAPACK it is the volume of an eigenproblem that takes about as long.
+    fn bulk(&self) -> u64;
 
     /// Refuses what the reference routine would refuse.
     ///

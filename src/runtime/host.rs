@@ -86,7 +86,7 @@ impl Host {
             ),
             corrections: Corrections {
                 curves: profile.filter(|_| !is_reference).map_or(&[], |profile| &profile.corrections),
-                other_library: provider.is_some_and(Provider::is_renamed),
+                is_wheel: provider.is_some_and(Provider::is_renamed),
             },
         }
     }
@@ -95,7 +95,7 @@ impl Host {
 impl Profile {
     /// The machine that it describes.
     pub fn machine(&self) -> Machine<'_> {
-        let corrections = Corrections { curves: &self.corrections, other_library: false };
+        let corrections = Corrections { curves: &self.corrections, is_wheel: false };
         Machine { cpu: self.cpu, cores: self.cpu.threads, gpus: Ok(self.gpu.into()), corrections }
     }
 }

@@ -111,7 +111,7 @@ unsafe fn route<C: Call>(call: C, state: &'static State, entry: Entry, outside: 
         return outcome;
     }
     // Tracing brings here what the shortcut would have taken, and must not change its route.
-    if state.is_small(C::KIND, call.volume()) {
+    if state.is_small(&call) {
         return Decision::from(Reason::Small).into();
     }
     dispatch::dispatch(&routine, query, &context)

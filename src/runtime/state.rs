@@ -4,11 +4,11 @@
 use super::host::Host;
 use super::shortcut;
 use crate::config::{Config, Environment, Mode, Role, Settings};
-use crate::cost::{SMALL_VOLUME, small_product_volume};
+use crate::cost::{SMALL_BULK, small_product_bulk};
 use crate::cpu::{self, Library, Width};
 use crate::device;
 use crate::output::warn;
-use crate::routines::Kind;
+use crate::routines::{Call, Kind};
 use once_cell::race::OnceBox;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
@@ -21,7 +21,9 @@ pub struct State {
     /// Replaces the settings' own.
     mode: AtomicU8,
     /// For the BLAS, and for the rest.
-    small_volumes: [u64; 2],
+    small_bulks: [u64; 2],
+    /// The least volume that a `MIN_SIZE` offloads.
+    pub(super) by_hand: u64,
     profile_files: Vec<PathBuf>,
     /// Not read until a call is large enough to need it.
     host: OnceBox<Host>,
@@ -52,7 +54,8 @@ impl State {
             config_file,
             device_pointers_in: settings.device_pointers.or(device::program_uses_gpu()).then(std::process::id),
             mode: AtomicU8::new(settings.mode as u8),
-            small_volumes: [small_product_volume(cpu::core_rate()), SMALL_VOLUME].map(|volume| volume.min(by_hand)),
+            small_bulks: [small_product_bulk(cpu::core_rate()), SMALL_BULK],
+            by_hand,
             profile_files: Host::profile_files(&settings, environment),
             host: OnceBox::new(),
             library_refused: false.into(),
@@ -71,12 +74,12 @@ impl State {
         Mode::ALL[usize::from(previous)]
     }
 
-    pub fn small_volume(&self, kind: Kind) -> u64 {
-        if self.mode() == Mode::Gpu { 0 } else { self.small_volumes[usize::from(kind != Kind::Blas)] }
+    pub fn small_bulk(&self, kind: Kind) -> u64 {
+        if self.mode() == Mode::Gpu { 0 } else { self.small_bulks[usize::from(kind != Kind::Blas)] }
     }
 
-    pub fn is_small(&self, kind: Kind, volume: u64) -> bool {
-        volume < self.small_volume(kind)
+    pub fn is_small<C: Call>(&self, call: &C) -> bool {
+        call.bulk() < self.small_bulk(C::KIND) && call.volume() < self.by_hand
     }
 
     pub fn host(&self) -> &Host {

@@ -1,2 +1,3 @@
-/* A BLAS whose answers are all wrong. */
-void dgemm_(void) {}
+/* A BLAS and LAPACK whose answers are all wrong. */
+#define IDLE(name) void name##_(void) {}
+IDLE(dgemm) IDLE(dgeqp3) IDLE(dormqr) IDLE(dorgqr) IDLE(dgels) IDLE(dgetrs) IDLE(dtrtri) IDLE(dgecon) IDLE(dsygvd) IDLE(dgeev)

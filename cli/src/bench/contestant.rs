@@ -33,7 +33,7 @@ impl fmt::Display for Contestant {
 
 impl Contestant {
     pub fn has(self, case: &Case) -> bool {
-        matches!(self, Self::Openblas | Self::Offblas) || !super::problem::is_lapack(case.name)
+        matches!(self, Self::Openblas | Self::Offblas) || !super::problems::is_lapack(case.name)
     }
 
     /// One timing for each case, or none if NVBLAS is absent or cannot run.
@@ -44,10 +44,10 @@ impl Contestant {
             anyhow::Ok(worker)
         };
         let tunings = match self {
-            Self::Openblas => return timings(&mut worker(OPENBLAS.as_ref())?, || {}),
+            Self::Openblas => return timings(&mut worker(OPENBLAS.as_ref())?),
             // The calls are timed warm, so the start is not to be weighed against them.
             Self::Offblas => {
-                return timings(worker(&crate::launch::library()?)?.env("OFFBLAS_GPU_START", "eager"), || {});
+                return timings(worker(&crate::launch::library()?)?.env("OFFBLAS_GPU_START", "eager"));
             }
             Self::Nvblas => vec![String::new()],
             Self::NvblasTuned => {
@@ -75,7 +75,7 @@ fn best_of_nvblas(
     for tuning in tunings {
         fs::write(&config, format!("NVBLAS_LOGFILE {}\nNVBLAS_CPU_BLAS_LIB {OPENBLAS}\n{tuning}", log.display()))?;
         // It announces its config file on stderr.
-        let mut run = timings(worker(&library)?.env("NVBLAS_CONFIG_FILE", &config).stderr(Stdio::null()), || {})?;
+        let mut run = timings(worker(&library)?.env("NVBLAS_CONFIG_FILE", &config).stderr(Stdio::null()))?;
         for (new, old) in run.iter_mut().zip(best) {
             if !old.correct || (new.correct && old.milliseconds < new.milliseconds) {
                 *new = old;
@@ -93,13 +93,11 @@ pub fn worker(library: &Path, cases: &[Case]) -> anyhow::Result<Command> {
     Ok(command)
 }
 
-/// `progress` is called after each case, also one that was passed over.
-pub fn timings(worker: &mut Command, progress: impl Fn()) -> anyhow::Result<Vec<Timing>> {
+pub fn timings(worker: &mut Command) -> anyhow::Result<Vec<Timing>> {
     let mut child = worker.stdout(Stdio::piped()).spawn().context("cannot start a benchmark process")?;
     let lines = BufReader::new(child.stdout.take().context("no pipe")?).split(b'\n').map_while(Result::ok);
     // A library may print lines of its own.
-    let results = lines.filter_map(|line| serde_json::from_slice::<Option<Timing>>(&line).ok());
-    let timings = results.inspect(|_| progress()).flatten().collect();
+    let timings = lines.filter_map(|line| serde_json::from_slice(&line).ok()).collect();
     let status = child.wait()?;
     ensure!(status.success(), "a benchmark process ended with {status}");
     Ok(timings)

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::case::Case;
-use super::problem;
+use super::problems;
 use crate::rig::{Rig, best_of_three};
 use offblas_core::cost::Route;
 use offblas_core::device::{Device, Error, Result};
@@ -43,13 +43,13 @@ impl Gauge {
 
     pub fn floor(&mut self, case: &Case) -> Result<Floor> {
         let work = case.example().work().map_err(|_| Error::Unsupported)?;
-        let mut problem = problem::new(case).ok_or(Error::OutOfMemory)?;
+        let mut problem = problems::new(case).ok_or(Error::OutOfMemory)?;
         problem.reset();
         let resident = self.rig.run(Route::default(), self.rig.threads, &[], |pipeline| problem.resident(pipeline))?;
         let link = self.link;
         let (up, down) = ((work.bytes_moved - work.bytes_returned) / link.up, work.bytes_returned / link.down);
         // A factorization needs all of its input before it can start, and a product does not.
-        let seconds = match problem::is_lapack(case.name) {
+        let seconds = match problems::is_lapack(case.name) {
             true => up + resident + down,
             false => up.max(down).max(work.bytes_moved / link.both_ways).max(resident),
         };

@@ -2,11 +2,10 @@
 
 pub mod case;
 pub mod contestant;
-mod decomposition;
-mod dense;
 mod floor;
-mod problem;
-mod product;
+mod problems;
+mod subject;
+pub mod turns;
 pub mod worker;
 
 use case::Case;
@@ -22,9 +21,8 @@ const DEFAULT_CASES: [&str; 8] =
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// ROUTINE:N for square matrices, or every dimension, as in dgemm:4096x64x512, with
-    /// :transposed or :update after it for a product. The routines are Level 3's, getrf, potrf, geqrf,
-    /// syevd, syevr, gesdd and geev, in any precision
+    /// ROUTINE:N for square matrices, or every dimension, as in dgemm:4096x64x512. A product may be followed
+    /// by :transposed or :update, and an eigenproblem or SVD by :values. Any offloaded routine but R's own will do
     #[arg(default_values = DEFAULT_CASES)]
     cases: Vec<Case>,
     /// Time only these libraries

@@ -1,64 +1,94 @@
 //! The calls of growing size that calibration times, and what it makes of their times.
 
 use crate::bench::case::Case;
-use crate::bench::worker::Timing;
 use offblas_core::config::{Mode, Settings};
 use offblas_core::cost::{self, Correction, Machine};
 
 /// One for each algorithm whose crossover matters. Each runs in double and in single precision.
-const SQUARE: [&str; 9] = ["gemm", "syrk", "trsm", "getrf", "potrf", "geqrf", "syevd", "gesdd", "geev"];
-const ORDERS: [usize; 11] = [64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048];
-/// Those of a table with many rows.
+const ALGORITHMS: [&str; 9] = ["gemm", "syrk", "trsm", "getrf", "potrf", "geqrf", "syevd", "gesdd", "geev"];
+/// A pattern's `_` is the size of the step, and its `*` three times that.
+const FLAT: [&str; 2] = ["dgemm:*x_x64", "dtrsm:_x12"];
 const THIN: [&str; 4] = ["dgemm:_x_x6000", "dsyrk:_x6000", "dgetrf:6000x_", "dgeqrf:6000x_"];
+/// Routines whose times the CPU library's own methods set apart from their algorithm's.
+#[rustfmt::skip]
+const ROUTINES: [&str; 20] = [
+    "dtrmm:_", "dgetrs:_", "dgesv:_x1", "dgetri:_", "dgecon:_", "dposv:_", "dpotri:_", "dtrtri:_", "dorgqr:_",
+    "dormqr:_", "dgeqp3:*x_", "dgels:*x_x1", "dgelsd:*x_x1", "dsyev:_", "dsyevr:_", "dsygvd:_", "dgesvd:_",
+    "dsyevd:_:values", "dgesdd:_:values", "dgeev:_:values",
+];
+const VECTOR_ROUTINES: [&str; 3] = ["dgetrs:_x1", "dpotrs:_x1", "dormqr:_x1x_"];
+const THIN_ROUTINES: [&str; 1] = ["dgesdd:6000x_"];
+const STREAMING_ORDERS: [usize; 5] = [200, 400, 700, 1100, 1600];
+const ORDERS: [usize; 11] = [64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048];
 const WIDTHS: [usize; 9] = [8, 16, 24, 32, 48, 64, 128, 256, 512];
 
-pub fn all() -> Vec<Vec<Case>> {
-    let ladder = |pattern: &str, sizes: &[usize]| {
-        sizes.iter().map(|size| pattern.replace('_', &size.to_string()).parse().expect("a valid case")).collect()
-    };
-    let square =
-        ["d", "s"].into_iter().flat_map(|letter| SQUARE.map(|family| ladder(&format!("{letter}{family}:_"), &ORDERS)));
-    square.chain(THIN.map(|pattern| ladder(pattern, &WIDTHS))).collect()
+pub struct Ladder {
+    pub cases: Vec<Case>,
+    /// Otherwise it stands for every routine of its algorithm.
+    is_for_one_routine: bool,
 }
 
-/// The fastest.
-fn timing<'a>(timings: &'a [Timing], case: &Case) -> Option<&'a Timing> {
-    timings
-        .iter()
-        .filter(|timing| timing.case == case.to_string())
-        .min_by(|a, b| a.milliseconds.total_cmp(&b.milliseconds))
+/// A case's seconds on each side.
+pub struct Step {
+    pub case: Case,
+    pub cpu: f64,
+    pub gpu: f64,
+    pub wheel: Option<f64>,
 }
 
-/// A gemm's operations a second on the largest square that was timed. Smaller ones stay in the cache, and vary more.
-pub fn rate(cases: &[Case], timings: &[Timing], routine: &str) -> Option<f64> {
-    let rate = |case: &Case| Some(2.0 * (case.dims[0] as f64).powi(3) / (timing(timings, case)?.milliseconds / 1e3));
-    cases.iter().filter(|case| case.name.to_string() == routine && case.dims[0] == case.dims[2]).rev().find_map(rate)
+/// The most useful come first.
+pub fn all() -> Vec<Ladder> {
+    let square = ["d", "s"].map(|letter| ALGORITHMS.map(|family| format!("{letter}{family}:_"))).concat();
+    let square: Vec<_> = square.iter().map(String::as_str).collect();
+    let groups: [(&[&str], &[usize], bool); 6] = [
+        (&square, &ORDERS, false),
+        (&THIN, &WIDTHS, false),
+        (&FLAT, &STREAMING_ORDERS, false),
+        (&ROUTINES, &ORDERS, true),
+        (&VECTOR_ROUTINES, &STREAMING_ORDERS, true),
+        (&THIN_ROUTINES, &WIDTHS, true),
+    ];
+    let ladders = groups.into_iter().flat_map(|(patterns, sizes, is_for_one_routine)| {
+        patterns.iter().map(move |pattern| {
+            let case = |size: &usize| pattern.replace('_', &size.to_string()).replace('*', &(3 * size).to_string());
+            let cases = sizes.iter().map(|size| case(size).parse().expect("a valid case")).collect();
+            Ladder { cases, is_for_one_routine }
+        })
+    });
+    ladders.collect()
 }
 
-/// For one routine, at the sizes that both sides reached.
-pub fn correction(ladder: &[Case], on_cpu: &[Timing], on_gpu: &[Timing], machine: &Machine) -> Option<Correction> {
-    let point = |case: &Case| {
-        let (cpu, gpu) =
-            (timing(on_cpu, case)?, timing(on_gpu, case).filter(|timing| timing.route.as_deref() == Some("gpu"))?);
-        let work = case.example().work().ok()?;
-        let estimate = cost::decide(&work, machine, &Settings::default(), Mode::Gpu);
-        // Three digits are more than the timings have.
-        let rounded = |value: f64| format!("{value:.2e}").parse::<f64>().ok();
-        let (computing, streaming) = cost::on_cpu(&work, &machine.cpu);
-        let (cpu, gpu) = (cpu.milliseconds / 1e3, gpu.milliseconds / 1e3);
-        let factors = [(cpu - streaming).max(cpu / 2.0) / computing, gpu / estimate.gpu_seconds?];
-        Some((work, [rounded(work.width().unwrap_or(work.size()))?, rounded(factors[0])?, rounded(factors[1])?]))
-    };
-    let points: Vec<_> = ladder.iter().filter_map(point).collect();
-    let [sizes, cpu, gpu] = [0, 1, 2].map(|column| points.iter().map(|(_, numbers)| numbers[column]).collect());
-    let (work, threads) = (points.last()?.0, machine.cpu.threads);
-    Some(Correction {
-        algorithm: work.effort.algorithm(),
-        double: work.name.precision.is_double(),
-        threads,
-        thin: work.width().is_some(),
-        sizes,
-        cpu,
-        gpu,
-    })
+impl Ladder {
+    pub fn correction(&self, steps: &[Step], machine: &Machine) -> Option<Correction> {
+        let point = |step: &Step| {
+            let work = step.case.example().work().ok()?;
+            let estimate = cost::decide(&work, machine, &Settings::default(), Mode::Gpu);
+            // Three digits are more than the timings have.
+            let rounded = |value: f64| format!("{value:.2e}").parse::<f64>().ok();
+            let (computing, streaming) = cost::on_cpu(&work, &machine.cpu);
+            let on_cpu = |seconds: f64| match work.shape().is_streaming() {
+                true => rounded(seconds / (computing + streaming)),
+                false => rounded((seconds - streaming).max(seconds / 2.0) / computing),
+            };
+            let (size, on_gpu) = (rounded(work.size(work.shape())), rounded(step.gpu / estimate.gpu_seconds?));
+            Some((work, [size, on_cpu(step.cpu), on_gpu, step.wheel.and_then(on_cpu)]))
+        };
+        let points: Vec<_> = steps.iter().filter_map(point).collect();
+        let column = |index: usize| points.iter().map(|(_, numbers)| numbers[index]).collect::<Option<_>>();
+        let [sizes, cpu, gpu, wheel] = [0, 1, 2, 3].map(|index| column(index).unwrap_or_default());
+        let work = points.last()?.0;
+        Some(Correction {
+            algorithm: work.effort.algorithm(),
+            double: work.name.precision.is_double(),
+            threads: machine.cpu.threads,
+            shape: work.shape(),
+            thin: false,
+            routine: self.is_for_one_routine.then_some(work.name),
+            vectors: self.is_for_one_routine && work.effort.has_vectors(),
+            sizes,
+            cpu,
+            gpu,
+            wheel,
+        })
+    }
 }

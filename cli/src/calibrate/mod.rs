@@ -1,15 +1,15 @@
 //! `offblas calibrate`: the basic rates first, then real calls of growing size on both sides, whose times
 //! correct what the model makes of those rates.
 
+mod climber;
 mod ladders;
 pub mod probe;
 
-use crate::bench::contestant::{timings, worker};
-use crate::launch;
 use crate::machine::{self, Here};
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
+use climber::Climber;
 use indicatif::{ProgressBar, ProgressStyle};
-use offblas_core::config::{Environment, Mode, ProfileChoice, Settings};
+use offblas_core::config::{Environment, ProfileChoice, Settings};
 use offblas_core::cost::{CpuRates, GpuRates, Hardware, Machine, Profile, Source};
 use offblas_core::cpu;
 use offblas_core::runtime::host::Host;
@@ -20,9 +20,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Instant;
 
-/// One on the GPU and two on the CPU, whose threads can be placed badly for a whole process.
-const RUNS: usize = 3;
-const THREAD_VARIABLES: [&str; 4] = ["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"];
+/// The order of the products that give the CPU's rates. Smaller ones stay in the cache, and vary more.
+const RATE_ORDER: u32 = 1024;
+/// Most ladders end early, so each may take this many times an even share of the time that is left.
+const SHARES: f64 = 3.0;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -30,7 +31,7 @@ pub struct Options {
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     /// About the most time to spend on timing calls
-    #[arg(long, default_value_t = 45, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 48, value_parser = clap::value_parser!(u32).range(1..))]
     seconds: u32,
 }
 
@@ -72,11 +73,10 @@ fn beside(path: &Path) -> std::io::Result<tempfile::NamedTempFile> {
 
 fn measure(gpu: usize, threads: usize, seconds: f64) -> anyhow::Result<Profile> {
     let ladders = ladders::all();
-    let cases = ladders.concat();
     // A library changes its methods as soon as it has a second thread.
     let counts = BTreeSet::from([1, threads.min(2), threads]);
     let style = ProgressStyle::with_template("{msg:24} {wide_bar} {percent:>3}%")?;
-    let bar = ProgressBar::new((RUNS * counts.len() * cases.len()) as u64).with_style(style).with_message("GPU rates");
+    let bar = ProgressBar::new((counts.len() * ladders.len()) as u64).with_style(style).with_message("GPU rates");
     bar.tick();
 
     let findings = basic_rates()?;
@@ -90,27 +90,37 @@ fn measure(gpu: usize, threads: usize, seconds: f64) -> anyhow::Result<Profile> 
         gpu: findings.gpu,
         corrections: Vec::new(),
     };
-    let (basic, allowance) = (tempfile::NamedTempFile::new()?, seconds / (RUNS * counts.len() * ladders.len()) as f64);
-    for count in counts {
-        let time = |mode: Mode| {
-            bar.set_message(format!("{}, threads: {count}", mode.to_string().to_uppercase()));
-            let mut worker = worker(&launch::library()?, &cases)?;
-            worker
-                .args(["--quick", "--allowance", &allowance.to_string()])
-                .envs(THREAD_VARIABLES.map(|name| (name, count.to_string())));
-            // Other GPUs would divide a call, and the profile is of one.
-            worker.env("OFFBLAS_GPU_LIST", gpu.to_string()).env("OFFBLAS_MODE", mode.to_string());
-            timings(worker.env("OFFBLAS_PROFILE", basic.path()), || bar.inc(1))
-        };
-        std::fs::write(&basic, toml::to_string(&profile)?)?;
-        let (mut on_cpu, on_gpu) = (time(Mode::Cpu)?, time(Mode::Gpu)?);
-        on_cpu.extend(time(Mode::Cpu)?);
-        if let Some(wrong) = on_cpu.iter().chain(&on_gpu).find(|timing| !timing.correct) {
-            bail!("{} gave a wrong result; run `offblas doctor`", wrong.case);
+    let (basic, start) = (tempfile::NamedTempFile::new()?, Instant::now());
+    std::fs::write(&basic, toml::to_string(&profile)?)?;
+    let (sides, wheel) = (climber::both_sides(basic.path())?, climber::wheel());
+    let rate = |routine| {
+        let case = format!("{routine}:{RATE_ORDER}").parse().expect("a valid case");
+        Climber::start(&sides, gpu, 1)?.on_cpu(&case).map(|seconds| 2.0 * f64::from(RATE_ORDER).powi(3) / seconds)
+    };
+    (profile.cpu.double_flops, profile.cpu.single_flops) = (rate("dgemm")?, rate("sgemm")?);
+    let seconds_left = || seconds - start.elapsed().as_secs_f64();
+    for (finished, &count) in counts.iter().rev().enumerate() {
+        bar.set_message(format!("Calls, threads: {count}"));
+        let (mut climber, mut climbs) = (Climber::start(&sides, gpu, count)?, Vec::new());
+        for ladder in &ladders {
+            let left = (counts.len() - finished) * ladders.len() - climbs.len();
+            climbs.push(climber.climb(ladder, seconds_left() * (SHARES / left as f64).min(0.5))?);
+            bar.inc(1);
         }
-        if count == 1 {
-            let rate = |routine| ladders::rate(&cases, &on_cpu, routine).context("gemm was not timed");
-            (profile.cpu.double_flops, profile.cpu.single_flops) = (rate("dgemm")?, rate("sgemm")?);
+        // The CPU library's threads can be placed badly for a whole process, so another looks at the GPU's wins.
+        climber = Climber::start(&sides, gpu, count)?;
+        for step in climbs.iter_mut().flatten().filter(|step| count > 1 && step.cpu > step.gpu && seconds_left() > 0.0)
+        {
+            step.cpu = step.cpu.min(climber.on_cpu(&step.case)?);
+        }
+        if let Some(wheel) = &wheel {
+            climber = Climber::start(std::slice::from_ref(wheel), gpu, count)?;
+            // A wheel that cannot be timed, or not in time, is left out.
+            let _ = climbs.iter_mut().flatten().take_while(|_| seconds_left() > 0.0).try_for_each(|step| {
+                let is_close = step.cpu > step.gpu / 2.0;
+                step.wheel = Some(if is_close { climber.on_cpu(&step.case)? } else { step.cpu });
+                anyhow::Ok(())
+            });
         }
         let machine = Machine {
             cpu: CpuRates { threads: count, ..profile.cpu },
@@ -118,7 +128,7 @@ fn measure(gpu: usize, threads: usize, seconds: f64) -> anyhow::Result<Profile> 
             ..profile.machine()
         };
         let found: Vec<_> =
-            ladders.iter().filter_map(|ladder| ladders::correction(ladder, &on_cpu, &on_gpu, &machine)).collect();
+            ladders.iter().zip(&climbs).filter_map(|(ladder, steps)| ladder.correction(steps, &machine)).collect();
         profile.corrections.extend(found);
     }
     bar.finish_and_clear();

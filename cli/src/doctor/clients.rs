@@ -53,7 +53,7 @@ pub fn self_test(has_gpu: bool) -> Vec<Finding> {
     let cases: Vec<_> = BLAS_CASES.iter().chain(&LAPACK_CASES).filter_map(|case| case.parse().ok()).collect();
     let run = || {
         let mut worker = contestant::worker(&launch::library()?, &cases)?;
-        contestant::timings(worker.arg("--quick").env("OFFBLAS_MODE", "gpu"), || {})
+        contestant::timings(worker.arg("--quick").env("OFFBLAS_MODE", "gpu"))
     };
     let timings = match run() {
         Ok(timings) => timings,

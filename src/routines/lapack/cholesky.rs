@@ -1,9 +1,9 @@
 //! potrf, potrs, posv and potri.
 
-use super::Driver;
 use super::arguments::Source;
 use super::steps::{OnGpu, OnHost, degenerate_unless, noise, read, to_lower, update};
 use super::triangular::{Triangle, invert_effort, solve_effort};
+use super::{Driver, Heft};
 use crate::cost::{Algorithm, Effort};
 use crate::device::{Factor, Feature, Kernel, Result};
 use crate::matrix::{Op, Operand, Part};
@@ -58,6 +58,7 @@ pub struct Potrf(OnHost);
 
 impl Driver for Potrf {
     const SHAPE: &[&str] = &["n"];
+    const HEFT: Heft = Heft::Light(16);
 
     unsafe fn check(x: &Source) -> Checked<Self> {
         // SAFETY: the caller's promise.
@@ -88,6 +89,7 @@ pub struct Potrs {
 impl Driver for Potrs {
     const NEEDS: Option<Feature> = None;
     const SHAPE: &[&str] = &["n", "nrhs"];
+    const HEFT: Heft = Heft::Solve;
 
     unsafe fn check(x: &Source) -> Checked<Self> {
         // SAFETY: the caller's promise.
@@ -115,6 +117,7 @@ pub struct Posv(Potrs);
 
 impl Driver for Posv {
     const SHAPE: &[&str] = &["n", "nrhs"];
+    const HEFT: Heft = Heft::Light(4);
 
     unsafe fn check(x: &Source) -> Checked<Self> {
         // SAFETY: the caller's promise; the two take the same arguments.
@@ -145,6 +148,7 @@ pub struct Potri(OnHost);
 impl Driver for Potri {
     const NEEDS: Option<Feature> = None;
     const SHAPE: &[&str] = &["n"];
+    const HEFT: Heft = Heft::Light(8);
 
     unsafe fn check(x: &Source) -> Checked<Self> {
         // SAFETY: the caller's promise.

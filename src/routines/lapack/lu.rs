@@ -1,9 +1,9 @@
 //! getrf, getrs, gesv and getri.
 
-use super::Driver;
 use super::arguments::{Integers, Source};
 use super::steps::{OnGpu, OnHost, read, sides, update};
 use super::triangular::{check_diagonal, solve_effort};
+use super::{Driver, Heft};
 use crate::cost::{Algorithm, Effort};
 use crate::device::{Error, Factor, Result};
 use crate::matrix::{Op, Operand};
@@ -54,6 +54,7 @@ pub struct Getrf {
 
 impl Driver for Getrf {
     const SHAPE: &[&str] = &["m", "n"];
+    const HEFT: Heft = Heft::Light(4);
 
     unsafe fn check(x: &Source) -> Checked<Self> {
         // SAFETY: the caller's promise.
@@ -85,6 +86,7 @@ pub struct Getrs {
 
 impl Driver for Getrs {
     const SHAPE: &[&str] = &["n", "nrhs"];
+    const HEFT: Heft = Heft::Solve;
 
     unsafe fn check(x: &Source) -> Checked<Self> {
         // SAFETY: the caller's promise.
@@ -119,6 +121,7 @@ pub struct Gesv {
 
 impl Driver for Gesv {
     const SHAPE: &[&str] = &["n", "nrhs"];
+    const HEFT: Heft = Heft::Light(4);
 
     unsafe fn check(x: &Source) -> Checked<Self> {
         // SAFETY: the caller's promise.
@@ -154,6 +157,7 @@ pub struct Getri {
 
 impl Driver for Getri {
     const SHAPE: &[&str] = &["n"];
+    const HEFT: Heft = Heft::Light(4);
 
     unsafe fn check(x: &Source) -> Checked<Self> {
         // SAFETY: the caller's promise.

@@ -40,12 +40,22 @@ use crate::transfer::Pipeline;
 use arguments::{Integers, Source};
 use std::marker::PhantomData;
 
+/// How a call's [bulk](Call::bulk) follows from its dimensions.
+pub enum Heft {
+    Full,
+    /// It is nearly all products, so a real call has this many times less than its volume. At least 4.
+    Light(u64),
+    /// A solve with given factors.
+    Solve,
+}
+
 pub trait Driver: Sized + Sync {
     const KIND: Kind = Kind::Lapack;
     /// What the device needs besides BLAS kernels.
     const NEEDS: Option<Feature> = Some(Feature::Solver);
     /// The names of the dimensions, in the routine's own order.
     const SHAPE: &[&str];
+    const HEFT: Heft = Heft::Full;
 
     /// # Safety
     /// As for [`Call::check`].
@@ -113,6 +123,17 @@ impl<D: Driver> Call for Request<D> {
         volume(m, n, m.min(n).max(k).max(nrhs))
     }
 
+    #[inline(always)]
+    fn bulk(&self) -> u64 {
+        let weight = if self.0.name.precision.is_complex() { 4 } else { 1 };
+        match D::HEFT {
+            Heft::Full => self.volume(),
+            Heft::Light(times) => self.volume() / (times / weight),
+            // Reading the factors takes about as long as two more vectors.
+            Heft::Solve => volume(self.0.n, self.0.n, self.0.nrhs.saturating_add(2)) / (8 / weight),
+        }
+    }
+
     unsafe fn check(&self, cpu: &Provider) -> Checked<Accepted<D>> {
         let source = Source { arguments: self.0, cpu: *cpu };
         if [source.lwork, source.lrwork, source.liwork].contains(&-1) {
@@ -141,8 +162,9 @@ pub struct Accepted<D> {
 
 impl<D: Driver> Routine for Accepted<D> {
     fn work(&self) -> Work {
-        let work = Work::new(self.name, self.volume, self.driver.effort(), self.driver.operands());
-        Work { needs_solver: D::NEEDS.is_some(), ..work }
+        let mut work = Work::new(self.name, self.volume, self.driver.effort(), self.driver.operands());
+        work.needs_solver = D::NEEDS.is_some();
+        work
     }
 
     fn operands(&self) -> Vec<Operand> {

@@ -28,7 +28,7 @@ fn reflect_effort(length: usize, count: usize, vectors: usize) -> Effort {
 /// The same by ormqr, which in cuSOLVER takes up to 128 reflectors one at a time.
 pub fn apply_effort(length: usize, count: usize, vectors: usize) -> Effort {
     let one_by_one = if count <= 128 { count as f64 * 9e-6 } else { 0.0 };
-    reflect_effort(length, count, vectors).delayed(one_by_one).when(vectors > 0)
+    reflect_effort(length, count, vectors).for_vectors(vectors as f64).delayed(one_by_one).when(vectors > 0)
 }
 
 /// Factors `a` in place, and returns tau.

@@ -1,8 +1,8 @@
 //! trtrs and trtri.
 
-use super::Driver;
 use super::arguments::{Source, wants};
 use super::steps::{OnGpu, OnHost, degenerate_unless, read, update};
+use super::{Driver, Heft};
 use crate::cost::{Algorithm, Effort};
 use crate::device::{Feature, Kernel, Result};
 use crate::matrix::{Matrix, Op, Operand};
@@ -72,6 +72,7 @@ pub struct Trtrs {
 impl Driver for Trtrs {
     const NEEDS: Option<Feature> = None;
     const SHAPE: &[&str] = &["n", "nrhs"];
+    const HEFT: Heft = Heft::Solve;
 
     unsafe fn check(x: &Source) -> Checked<Self> {
         // SAFETY: the caller's promise.
@@ -100,6 +101,7 @@ pub struct Trtri(Triangle);
 impl Driver for Trtri {
     const NEEDS: Option<Feature> = None;
     const SHAPE: &[&str] = &["n"];
+    const HEFT: Heft = Heft::Light(16);
 
     unsafe fn check(x: &Source) -> Checked<Self> {
         // SAFETY: the caller's promise.

@@ -107,6 +107,12 @@ impl<F: Family> Call for Request<F> {
         F::volume(&self.0)
     }
 
+    #[inline(always)]
+    fn bulk(&self) -> u64 {
+        let precision = self.0.name.precision;
+        self.volume().saturating_mul(precision.flops_per_term() as u64 >> u32::from(!precision.is_double()))
+    }
+
     unsafe fn check(&self, cpu: &Provider) -> Checked<Accepted> {
         // SAFETY: the caller's promise.
         unsafe { F::check(&self.0) }.map(|task| Accepted { name: self.0.name, volume: self.volume(), task, cpu: *cpu })

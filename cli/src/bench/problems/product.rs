@@ -2,14 +2,12 @@
 //!
 //! A product C = A B is checked with a random vector: C x must equal A (B x), which takes quadratic
 //! time. Rounding errors of random sign grow as the root of a sum's length, which sets the scale.
-#![allow(unsafe_code)]
 
-use super::case::Case;
 use super::dense::{Dense, Vector, random_vector, relative_error, sum};
-use super::problem::Problem;
+use super::{Case, Problem};
 use crate::rig::{best_of_three, timed};
 use num_complex::Complex64;
-use offblas_core::cpu::fortran::{self, Argument, Argument::*};
+use offblas_core::cpu::fortran::Argument::{self, *};
 use offblas_core::device::{Kernel, Result};
 use offblas_core::matrix::Part::{Full, Upper};
 use offblas_core::matrix::{Op, Side};
@@ -57,8 +55,8 @@ pub struct Product {
 }
 
 impl Product {
-    pub fn new(case: &Case, form: Form) -> Option<Self> {
-        let (precision, rng) = (case.name.precision, &mut fastrand::Rng::with_seed(1));
+    pub fn new(case: &Case) -> Option<Self> {
+        let (form, precision, rng) = (Form::of(case.name)?, case.name.precision, &mut fastrand::Rng::with_seed(1));
         let (m, n, k) = match (form, &case.dims[..]) {
             (Form::General, &[m, n, k]) => (m, n, k),
             (Form::RankK | Form::Rank2K, &[n, k]) => (n, n, k),
@@ -67,7 +65,7 @@ impl Product {
         let mut random = |(rows, cols)| Dense::random(precision, rows, cols, rng);
         let left = if case.transposed { (k, m) } else { (m, k) };
         let in_place = matches!(form, Form::Multiply | Form::Solve);
-        let (mut a, c) = (random(left)?, random((m, n))?);
+        let (mut a, c) = (random(left)?, Dense::blank(precision, m, n)?);
         let b = random(match form {
             Form::General | Form::Symmetric => (k, n),
             Form::Rank2K => left,
@@ -127,7 +125,7 @@ impl Problem for Product {
         }
     }
 
-    fn solve(&mut self, routine: usize) {
+    fn arguments(&mut self) -> Vec<Argument> {
         let (m, n, k) = (Int(self.c.rows), Int(self.c.cols), Int(self.inner));
         let (one, beta) = (Number(Scalar::ONE), Number(Scalar::real(self.case.update.into())));
         let [left, upper, plain] = [b'L', b'U', b'N'].map(Letter);
@@ -141,8 +139,7 @@ impl Problem for Product {
             Form::Rank2K => &[upper, op, n, k, one, a, lda, b, ldb, beta, c, ldc],
             Form::Multiply | Form::Solve => &[left, upper, plain, plain, m, n, one, a, lda, c, ldc],
         };
-        // SAFETY: the arrays have these sizes.
-        unsafe { fortran::call(routine, self.case.name.precision, arguments) };
+        arguments.to_vec()
     }
 
     fn resident(&mut self, pipeline: &mut Pipeline) -> Result<f64> {

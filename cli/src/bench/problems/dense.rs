@@ -39,8 +39,15 @@ fn filled<T>(length: usize, value: impl FnMut() -> T) -> Option<Vec<T>> {
 impl Dense {
     /// Uniform in [-1, 1), or `None` if there is no memory for it.
     pub fn random(precision: Precision, rows: usize, cols: usize, rng: &mut fastrand::Rng) -> Option<Self> {
-        let length = rows * cols * parts(precision);
-        let mut value = || rng.i64(..) as f64 / i64::MAX as f64;
+        Self::of(precision, rows, cols, || rng.i64(..) as f64 / i64::MAX as f64)
+    }
+
+    pub fn blank(precision: Precision, rows: usize, cols: usize) -> Option<Self> {
+        Self::of(precision, rows, cols, || 0.0)
+    }
+
+    fn of(precision: Precision, rows: usize, cols: usize, mut value: impl FnMut() -> f64) -> Option<Self> {
+        let length = rows.checked_mul(cols)?.checked_mul(parts(precision))?;
         let reals = match precision.is_double() {
             true => Reals::Double(filled(length, value)?),
             false => Reals::Single(filled(length, || value() as f32)?),
@@ -48,12 +55,37 @@ impl Dense {
         Some(Self { rows, cols, precision, reals })
     }
 
+    /// The relative error that rounding leaves in a factorization of this matrix.
+    pub fn roundoff(&self) -> f64 {
+        self.precision.epsilon() * (self.cols as f64).max((self.rows as f64).sqrt())
+    }
+
+    /// Replaces every `step`th real, given its count and its value.
+    fn change(&mut self, step: usize, new: impl Fn(usize, f64) -> f64) {
+        match &mut self.reals {
+            Reals::Single(values) => {
+                values.iter_mut().step_by(step).enumerate().for_each(|(i, x)| *x = new(i, (*x).into()) as f32)
+            }
+            Reals::Double(values) => values.iter_mut().step_by(step).enumerate().for_each(|(i, x)| *x = new(i, *x)),
+        }
+    }
+
     /// Fills with NaN, so that an element the routine leaves out fails the check.
     pub fn poison(&mut self) {
-        match &mut self.reals {
-            Reals::Single(values) => values.fill(f32::NAN),
-            Reals::Double(values) => values.fill(f64::NAN),
-        }
+        self.change(1, |_, _| f64::NAN);
+    }
+
+    pub fn set_real_parts(&mut self, part: impl Fn(usize) -> f64) {
+        self.change(parts(self.precision), |index, _| part(index));
+    }
+
+    pub fn divide_by(&mut self, divisor: f64) {
+        self.change(1, |_, value| value / divisor);
+    }
+
+    pub fn make_identity(&mut self) {
+        self.change(1, |_, _| 0.0);
+        self.change((self.rows + 1) * parts(self.precision), |_, _| 1.0);
     }
 
     /// Mirrors the lower triangle, and adds enough to the diagonal to make a random matrix definite.
@@ -186,8 +218,14 @@ pub fn random_vector(length: usize, rng: &mut fastrand::Rng) -> Vector {
     (0..length).map(|_| Complex64::new(rng.f64() - 0.5, 0.0)).collect()
 }
 
-/// `‖found − expected‖ / ‖expected‖`
+pub fn norm(x: &[Complex64]) -> f64 {
+    x.iter().map(Complex64::norm_sqr).sum::<f64>().sqrt()
+}
+
+pub fn distance(a: &[Complex64], b: &[Complex64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| (a - b).norm_sqr()).sum::<f64>().sqrt()
+}
+
 pub fn relative_error(found: &[Complex64], expected: &[Complex64]) -> f64 {
-    let error: f64 = found.iter().zip(expected).map(|(found, expected)| (found - expected).norm_sqr()).sum();
-    (error / expected.iter().map(Complex64::norm_sqr).sum::<f64>()).sqrt()
+    distance(found, expected) / norm(expected)
 }

@@ -1,0 +1,69 @@
+//! orgqr and ormqr, checked by reflecting one vector.
+
+use super::dense::{Dense, Vector, random_vector, relative_error};
+use super::workspace::Workspace;
+use super::{Case, Problem};
+use num_complex::Complex64;
+use offblas_core::cpu::fortran::Argument::{self, *};
+use offblas_core::matrix::Part::{Full, Lower};
+
+/// Q y, for the Q that geqrf leaves below the diagonal.
+pub fn reflect(reflectors: &Dense, tau: &Dense, mut y: Vector) -> Vector {
+    for (col, tau) in tau.column(0).into_iter().enumerate().rev() {
+        let mut v = reflectors.column(col).split_off(col);
+        v[0] = Complex64::ONE;
+        let dot: Complex64 = v.iter().zip(&y[col..]).map(|(v, y)| v.conj() * y).sum();
+        y[col..].iter_mut().zip(v).for_each(|(y, v)| *y -= tau * dot * v);
+    }
+    y
+}
+
+pub struct Reflection {
+    /// For ormqr. orgqr has them in its `input`.
+    reflectors: Option<Dense>,
+    tau: Dense,
+    input: Dense,
+    result: Dense,
+    workspace: Workspace,
+    x: Vector,
+    expected: Vector,
+}
+
+impl Reflection {
+    pub fn new(case: &Case) -> Option<Self> {
+        let (precision, rng) = (case.name.precision, &mut fastrand::Rng::with_seed(1));
+        let &[m, n, k] = &case.dims[..] else { return None };
+        let (input, x) = (Dense::random(precision, m, n, rng)?, random_vector(n, rng));
+        let (reflectors, before) = match case.name.real().family {
+            "ormqr" => (Some(Dense::random(precision, m, k, rng)?), input.times(Full, &x)),
+            _ => (None, [&x[..], &vec![Complex64::ZERO; m - n]].concat()),
+        };
+        let (stored, mut squares) = (reflectors.as_ref().unwrap_or(&input), vec![1.0; n.max(k)]);
+        stored.each(Lower, |row, col, value| squares[col] += value.norm_sqr() * f64::from(row != col));
+        let mut tau = Dense::blank(precision, k, 1)?;
+        tau.set_real_parts(|index| 2.0 / squares[index]);
+        let (result, workspace) = (Dense::blank(precision, m, n)?, Workspace::new(precision, m, n, 0)?);
+        Some(Self { expected: reflect(stored, &tau, before), reflectors, tau, input, result, workspace, x })
+    }
+}
+
+impl Problem for Reflection {
+    fn reset(&mut self) {
+        self.result.assign(&self.input);
+    }
+
+    fn arguments(&mut self) -> Vec<Argument> {
+        let ([m, n, k], w) = ([self.input.rows, self.input.cols, self.tau.rows].map(Int), self.workspace.arrays());
+        let (c, tau) = (self.result.argument(), self.tau.argument());
+        let own: &[Argument] = match &mut self.reflectors {
+            Some(a) => &[Letter(b'L'), Letter(b'N'), m, n, k, a.argument(), m, tau, c, m],
+            None => &[m, n, k, c, m, tau],
+        };
+        [own, &w.work, &w.info].concat()
+    }
+
+    fn error(&self) -> f64 {
+        let error = || relative_error(&self.result.times(Full, &self.x), &self.expected);
+        self.workspace.unless_failed(error) / self.result.roundoff().max(self.tau.roundoff())
+    }
+}

@@ -1,0 +1,177 @@
+//! Eigenvalues and singular values. With vectors, a random vector is taken through the factors. Values alone
+//! must add up to the trace, or their squares to those of the elements.
+
+use super::dense::{Dense, Vector, norm, random_vector, relative_error};
+use super::workspace::Workspace;
+use super::{Case, Problem};
+use crate::rig::time_factorization;
+use num_complex::Complex64;
+use offblas_core::cpu::fortran::Argument::{self, *};
+use offblas_core::device::{Error, Factor, Feature, Result};
+use offblas_core::matrix::Part::{Full, Lower};
+use offblas_core::name::Name;
+use offblas_core::scalar::Scalar;
+use offblas_core::transfer::Pipeline;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Method {
+    Symmetric,
+    /// With the identity for B, which takes as long as any other.
+    Generalized,
+    Svd,
+    General,
+}
+
+impl Method {
+    pub fn of(name: Name) -> Option<Self> {
+        Some(match name.real().family {
+            "syev" | "syevd" | "syevr" => Self::Symmetric,
+            "sygvd" => Self::Generalized,
+            "gesdd" | "gesvd" => Self::Svd,
+            "geev" => Self::General,
+            _ => return None,
+        })
+    }
+}
+
+/// Of a square matrix, or for singular values a tall one.
+pub struct Spectrum {
+    method: Method,
+    name: Name,
+    has_vectors: bool,
+    input: Dense,
+    a: Dense,
+    /// Left and right vectors, where they do not replace A. sygvd has its B in `u`.
+    u: Dense,
+    v: Dense,
+    /// geev's eigenvalues; a real one has the imaginary parts in a second column.
+    values: Dense,
+    reals: Dense,
+    integers: Vec<i32>,
+    workspace: Workspace,
+    x: Vector,
+}
+
+impl Spectrum {
+    pub fn new(case: &Case) -> Option<Self> {
+        let (name, method, rng) = (case.name, Method::of(case.name)?, &mut fastrand::Rng::with_seed(1));
+        let (precision, m, n, has_vectors) = (name.precision, case.dims[0], *case.dims.last()?, !case.values_only);
+        let mut input = Dense::random(precision, m, n, rng)?;
+        if matches!(method, Method::Symmetric | Method::Generalized) {
+            input.make_definite();
+        }
+        let has_u = method == Method::Generalized || (has_vectors && method == Method::Svd);
+        let has_v = has_vectors && (matches!(method, Method::Svd | Method::General) || name.real().family == "syevr");
+        Some(Self {
+            a: Dense::blank(precision, m, n)?,
+            u: Dense::blank(precision, m, if has_u { n } else { 0 })?,
+            v: Dense::blank(precision, n, if has_v { n } else { 0 })?,
+            values: Dense::blank(precision, n, 2)?,
+            reals: Dense::blank(precision.real(), n, 1)?,
+            integers: vec![0; 2 * n + 1],
+            workspace: Workspace::new(precision, m, n, 5 * n * n + 2 * (m - n) * n)?,
+            x: random_vector(n, rng),
+            method,
+            name,
+            has_vectors,
+            input,
+        })
+    }
+
+    fn scaled_by_reals(&self, x: &[Complex64]) -> Vector {
+        x.iter().zip(self.reals.column(0)).map(|(x, value)| x * value).collect()
+    }
+
+    /// Λ x. In a real matrix's Λ, a conjugate pair is a 2×2 block.
+    fn through_eigenvalues(&self) -> Vector {
+        let (w, wi, x) = (self.values.column(0), self.values.column(1), &self.x);
+        let coupling = |row: usize| match wi[row].re {
+            _ if self.name.precision.is_complex() => Complex64::ZERO,
+            imaginary if imaginary > 0.0 => x[(row + 1).min(x.len() - 1)] * imaginary,
+            imaginary => x[row.saturating_sub(1)] * imaginary,
+        };
+        (0..x.len()).map(|row| w[row] * x[row] + coupling(row)).collect()
+    }
+
+    fn error_of_vectors(&self) -> f64 {
+        let x = &self.x;
+        let (found, argument) = match self.method {
+            Method::Svd => (self.u.times(Full, &self.scaled_by_reals(&self.v.times(Full, x))), x.clone()),
+            // A V = V Λ, since V has no convenient inverse.
+            Method::General => (self.v.times(Full, &self.through_eigenvalues()), self.v.times(Full, x)),
+            Method::Symmetric | Method::Generalized => {
+                let z = if self.v.cols > 0 { &self.v } else { &self.a };
+                (z.times(Full, &self.scaled_by_reals(&z.mirrored_times(Full, true, x))), x.clone())
+            }
+        };
+        relative_error(&found, &self.input.times(Full, &argument))
+    }
+
+    fn error_of_values(&self) -> f64 {
+        let (mut trace, mut squares) = (Complex64::ZERO, 0.0);
+        self.input.each(Full, |row, col, value| {
+            trace += value * f64::from(row == col);
+            squares += value.norm_sqr();
+        });
+        match self.method {
+            Method::General => (self.values.column(0).iter().sum::<Complex64>() - trace).norm() / squares.sqrt(),
+            _ => (norm(&self.reals.column(0)) / squares.sqrt() - 1.0).abs(),
+        }
+    }
+}
+
+impl Problem for Spectrum {
+    fn reset(&mut self) {
+        self.a.assign(&self.input);
+        [&mut self.u, &mut self.v, &mut self.values, &mut self.reals].into_iter().for_each(Dense::poison);
+        if self.method == Method::Generalized {
+            self.u.make_identity();
+        }
+    }
+
+    fn arguments(&mut self) -> Vec<Argument> {
+        let (m, n, w, zero) = (Int(self.a.rows), Int(self.a.cols), self.workspace.arrays(), Number(Scalar::ZERO));
+        let [support, found] = [0, 2 * self.a.cols].map(|at| Array(self.integers[at..].as_mut_ptr() as usize));
+        let wi = if self.name.precision.is_complex() { vec![] } else { vec![self.values.column_argument(1)] };
+        let [a, u, v, values, reals] =
+            [&mut self.a, &mut self.u, &mut self.v, &mut self.values, &mut self.reals].map(Dense::argument);
+        let [job, some] = [b'V', b'S'].map(|letter| Letter(if self.has_vectors { letter } else { b'N' }));
+        let (lower, sized) = (Letter(b'L'), [&w.work, w.rwork_sized(), &w.iwork].concat());
+        let parts: &[&[Argument]] = match self.name.real().family {
+            "syev" => &[&[job, lower, n, a, n, reals], &w.work, w.rwork_alone()],
+            "syevd" => &[&[job, lower, n, a, n, reals], &sized],
+            "syevr" => {
+                &[&[job, Letter(b'A'), lower, n, a, n, zero, zero, n, n, zero, found, reals, v, n, support], &sized]
+            }
+            "sygvd" => &[&[Int(1), job, lower, n, a, n, u, n, reals], &sized],
+            "gesdd" => &[&[some, m, n, a, m, reals, u, m, v, n], &w.work, w.rwork_alone(), &w.iwork[..1]],
+            "gesvd" => &[&[some, some, m, n, a, m, reals, u, m, v, n], &w.work, w.rwork_alone()],
+            _ => &[&[Letter(b'N'), job, n, a, n, values], &wi, &[u, n, v, n], &w.work, w.rwork_alone()],
+        };
+        [&parts.concat()[..], &w.info].concat()
+    }
+
+    fn error(&self) -> f64 {
+        let error = || if self.has_vectors { self.error_of_vectors() } else { self.error_of_values() };
+        self.workspace.unless_failed(error) / self.a.roundoff()
+    }
+
+    fn resident(&mut self, pipeline: &mut Pipeline) -> Result<f64> {
+        let (precision, n, input) = (self.name.precision, self.a.cols, self.input.upload(pipeline)?);
+        let feature = if self.method == Method::General { Feature::GeneralEigen } else { Feature::Solver };
+        pipeline.require(feature, precision)?;
+        let mut new = |precision, rows, cols| pipeline.scratch(precision, rows, cols);
+        let (a, w) = (new(precision, input.rows(), n)?, new(precision.real(), n, 1)?);
+        let mut square = || self.has_vectors.then(|| new(precision, n, n)).transpose();
+        let factor = match self.method {
+            Method::Symmetric => Factor::Syevd { a: a.with_part(Lower), w, vectors: self.has_vectors },
+            Method::Svd if a.rows() == n => Factor::Svd { a, s: w, vectors: square()?.zip(square()?) },
+            Method::General => {
+                let (right, length) = (square()?, if precision.is_complex() { n } else { 2 * n });
+                Factor::Geev { a, w: new(precision, length, 1)?, right }
+            }
+            Method::Svd | Method::Generalized => return Err(Error::Unsupported),
+        };
+        time_factorization(pipeline, input, a, factor)
+    }
+}

@@ -1,0 +1,78 @@
+//! A library that is being timed.
+#![allow(unsafe_code)]
+
+use super::problems::Problem;
+use anyhow::{Context, anyhow};
+use offblas_core::config::Mode;
+use offblas_core::cpu::{Library, fortran};
+use offblas_core::name::Name;
+use offblas_core::runtime::counters::Row;
+use std::ffi::c_int;
+use std::mem::transmute;
+use std::time::{Duration, Instant};
+
+/// The least time between two calls that are not back to back, in which idle threads go to sleep.
+const PAUSE: Duration = Duration::from_micros(300);
+/// A call this short wakes no thread and is never offloaded, so it does without.
+pub const BRIEF: Duration = Duration::from_micros(30);
+
+#[derive(Clone, Copy)]
+pub struct Subject(Library);
+
+#[derive(Clone, Copy)]
+pub struct Routine {
+    address: usize,
+    name: Name,
+}
+
+impl Subject {
+    pub fn open(library: &str) -> anyhow::Result<Self> {
+        Library::open(library).map(Self).map_err(|error| anyhow!(error))
+    }
+
+    pub fn routine(self, prefix: &str, name: Name) -> anyhow::Result<Routine> {
+        let address = self.0.any_symbol(&format!("{prefix}{name}_"));
+        address.map(|address| Routine { address, name }).with_context(|| format!("the library has no {prefix}{name}"))
+    }
+
+    /// Only offblas has one. It reads its settings at the first such call.
+    pub fn set_mode(self, mode: Mode) {
+        if let Some(address) = self.0.any_symbol("offblas_set_mode") {
+            // SAFETY: this is its signature.
+            unsafe { transmute::<usize, unsafe extern "C" fn(c_int) -> c_int>(address)(mode as c_int) };
+        }
+    }
+
+    /// How many calls of a routine have been offloaded, if the library is offblas.
+    pub fn offloaded(self, name: Name) -> Option<u64> {
+        let (address, mut rows) = (self.0.any_symbol("offblas_counters")?, vec![Row::default(); Name::INDICES]);
+        // SAFETY: this is its signature, and there is room for every routine.
+        let count = unsafe {
+            transmute::<usize, unsafe extern "C" fn(*mut Row, usize) -> usize>(address)(rows.as_mut_ptr(), rows.len())
+        };
+        Some(rows[..count].iter().find(|row| row.is_of(name)).map_or(0, |row| row.gpu_calls))
+    }
+}
+
+impl Routine {
+    /// Times one call of `problem`, from its input.
+    pub fn time(self, problem: &mut dyn Problem) -> Duration {
+        problem.reset();
+        let (arguments, start) = (problem.arguments(), Instant::now());
+        // SAFETY: the problem vouches for its arguments.
+        unsafe { fortran::call(self.address, self.name.precision, &arguments) };
+        start.elapsed()
+    }
+}
+
+/// Runs `work` after a call that took `time`, and keeps the CPU busy for the rest of the pause.
+pub fn pause_after(time: Duration, work: impl FnOnce()) {
+    let start = Instant::now();
+    work();
+    while time > BRIEF && start.elapsed() < PAUSE {}
+}
+
+pub fn median_milliseconds(times: &mut [Duration]) -> f64 {
+    times.sort_unstable();
+    times[times.len() / 2].as_secs_f64() * 1e3
+}
