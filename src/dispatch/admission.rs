@@ -4,7 +4,7 @@
 //! routes would depend on how fast it went.
 
 use super::engine::Engine;
-use super::{Context, lifecycle};
+use super::{Context, guard, lifecycle};
 use crate::cost::{self, Admission, Decision, Ledger, Machine, Reason, Work};
 use crate::device;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -47,7 +47,7 @@ pub fn admit(work: &Work, context: &Context) -> (Decision, Option<&'static Engin
         };
         let decision = decide(&machine);
         let (true, Ok(gpus)) = (decision.reason.is_gpu(), machine.gpus) else { return (decision, None) };
-        if let Err(reason) = lifecycle::health() {
+        if let Err(reason) = guard::health() {
             return without_gpu(reason);
         }
         let admission = with_ledger(|ledger| match decision.reason {

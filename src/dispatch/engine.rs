@@ -1,7 +1,7 @@
 //! The callers' side of the GPU threads, one to a device.
 
 use super::fleet::Fleet;
-use super::lifecycle::{self, GRACE, Loading};
+use super::guard::{self, GRACE, Loading};
 use super::patience::Patience;
 use super::worker::{Order, Request, Share, Worker, spin};
 use crate::config::Settings;
@@ -118,9 +118,9 @@ impl Engine {
                 Err(RecvTimeoutError::Timeout) => {
                     let is_late = !patience.spend(SLICE);
                     if is_late {
-                        lifecycle::give_up(format_args!("the GPU did not answer in time (see GPU_TIMEOUT)"));
+                        guard::give_up(format_args!("the GPU did not answer in time (see GPU_TIMEOUT)"));
                     }
-                    if lifecycle::is_stopped() {
+                    if guard::is_stopped() {
                         replies.try_iter().for_each(|(index, result)| results[index] = Some(result));
                         self.abandon(order, &mut results, is_late);
                         replies.try_iter().for_each(|(index, result)| results[index] = Some(result));

@@ -5,6 +5,7 @@
 mod admission;
 mod engine;
 mod fleet;
+mod guard;
 mod lifecycle;
 mod patience;
 mod thread;

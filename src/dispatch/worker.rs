@@ -1,7 +1,7 @@
 //! The thread that drives one device.
 
 use super::fleet::Fleet;
-use super::lifecycle::{self, Loading};
+use super::guard::{self, Loading};
 use super::thread;
 use crate::config::Settings;
 use crate::cost::{Reason, Route};
@@ -87,7 +87,7 @@ impl Worker {
         let body = move || {
             match transfer::guarded(|| open(fleet, index, settings)) {
                 Ok((link, peer_bytes)) => {
-                    lifecycle::stop_at_exit();
+                    guard::stop_at_exit();
                     let _ = report.send(Ok((link.watch(), peer_bytes)));
                     serve(link, inbox);
                 }
@@ -124,7 +124,7 @@ fn open(fleet: &Fleet, index: usize, settings: &Settings) -> device::Result<(Lin
         memory_limit: settings.memory_limit.map(|bytes| bytes / fleet.listings(*id)),
         multiprocessors: settings.multiprocessors,
         high_priority: settings.high_priority,
-        go_on: lifecycle::go_on,
+        go_on: guard::go_on,
     };
     let mut device = device::open(*id, attributes, &options)?;
     let peers = fleet.members.iter().enumerate().filter(|&(other, _)| other != index);
@@ -166,7 +166,7 @@ fn serve(mut link: Link, inbox: Receiver<Request>) {
                 awake = if job.is_crowded() { Duration::ZERO } else { transfer::SPIN };
                 *count += 1;
                 if count.is_power_of_two() {
-                    lifecycle::stop_at_exit();
+                    guard::stop_at_exit();
                 }
                 let _ = share.reply.send((share.index, result.map_err(reason_for)));
             }
@@ -180,10 +180,10 @@ fn serve(mut link: Link, inbox: Receiver<Request>) {
 }
 
 fn is_usable(link: &mut Link) -> bool {
-    if !lifecycle::is_stopped() && link.with_device(|device| Ok(device.is_intact())) != Ok(true) {
-        lifecycle::give_up(format_args!("the program has reset the GPU"));
+    if !guard::is_stopped() && link.with_device(|device| Ok(device.is_intact())) != Ok(true) {
+        guard::give_up(format_args!("the program has reset the GPU"));
     }
-    !lifecycle::is_stopped()
+    !guard::is_stopped()
 }
 
 fn warm_up(link: &mut Link, precision: Precision, with_solver: bool) {
@@ -193,17 +193,17 @@ fn warm_up(link: &mut Link, precision: Precision, with_solver: bool) {
         let (a, c, op) = (square()?, square()?, Op::Plain);
         pipeline.launch(Kernel::Zero { c: a });
         pipeline.launch(Kernel::Gemm { alpha: Scalar::ONE, op_a: op, a, op_b: op, b: a, beta: Scalar::ZERO, c });
-        pipeline.flush().and_then(|()| lifecycle::go_on())?;
+        pipeline.flush().and_then(|()| guard::go_on())?;
         if with_solver { pipeline.require(Feature::Solver, precision) } else { Ok(()) }
     });
-    lifecycle::stop_at_exit();
+    guard::stop_at_exit();
     result.err().filter(|failure| failure.lost).map(reason_for);
 }
 
 fn reason_for(failure: Failure) -> Reason {
     static WARNED: Once = Once::new();
     match failure.error {
-        error if failure.lost => lifecycle::give_up(format_args!("the GPU failed ({error})")),
+        error if failure.lost => guard::give_up(format_args!("the GPU failed ({error})")),
         Error::OutOfMemory => return Reason::OutOfMemory,
         Error::ExtremeValues => return Reason::ExtremeValues,
         Error::Degenerate => return Reason::Degenerate,
