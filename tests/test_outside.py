@@ -24,7 +24,9 @@ def test_python_suite(forced, suite):
 
     def failures(*selection, via):
         options = ["-q", "-rfE", "--tb=no", "-p", "no:cacheprovider", "-m", "not slow and not xslow", "--rootdir", root]
-        result = forced.run(sys.executable, "-m", "pytest", *options, *selection, via=via, status=None, timeout=3000)
+        result = forced.run(
+            sys.executable, "-m", "pytest", *options, *selection, via=via, status=None, timeout=3000, COLUMNS=500
+        )
         assert re.search(r"\d+ (passed|failed)", result.stdout), result.stdout[-2000:]
         return result, set(
             re.findall(r"^(?:FAILED|ERROR) \S*?([^/ ]+\.py::.*?)(?: - .*)?$", result.stdout, re.MULTILINE)
@@ -33,6 +35,7 @@ def test_python_suite(forced, suite):
     (root,) = importlib.util.find_spec(suite).submodule_search_locations
     result, ours = failures(root, via="preload")
     print(suite, result.stdout.splitlines()[-1], counts(result))
+    print(*re.findall(r"^(?:FAILED|ERROR) .*", result.stdout, re.MULTILINE), sep="\n")
     assert counts(result)
     plain = failures(*(f"{root}/tests/{name}" for name in ours), via=None)[1] if ours else set()
     assert ours - plain == set()

@@ -104,10 +104,10 @@ pub(super) struct Factors {
 }
 
 impl Corrections<'_> {
-    /// How many times faster the GPU must be. The model alone flatters the CPU; corrected, it is as
+    /// How many times faster the GPU must be. The model alone mostly flatters the CPU; corrected, it is as
     /// likely to err on either side.
     pub(super) fn margin(&self) -> f64 {
-        if self.curves.is_empty() { 1.0 } else { 1.25 }
+        if self.curves.is_empty() { 1.1 } else { 1.25 }
     }
 
     pub(super) fn factors(&self, work: &Work, threads: usize) -> Factors {
