@@ -120,6 +120,9 @@ fn a_thin_call_has_its_own_correction_and_one_past_the_last_point_counts_for_les
     assert!((7.0..9.0).contains(&corrected(2, &both, "dsyrk", &[200, 10000])));
     assert!((3.5..4.0).contains(&corrected(2, &both, "dsyrk", &[1500])));
     assert!((2.0..2.5).contains(&corrected(2, &both, "dgemm", &[15000])));
+    for (routine, sizes) in [("dgemm", &[50, 800, 10000][..]), ("zgemm", &[1500])] {
+        assert!((1.3..2.0).contains(&corrected(2, &both, routine, sizes)), "{routine}");
+    }
 }
 
 #[test]

@@ -104,10 +104,10 @@ pub(super) struct Factors {
 }
 
 impl Corrections<'_> {
-    /// How many times faster the GPU must be. The model alone mostly flatters the CPU; corrected, it is as
-    /// likely to err on either side.
-    pub(super) fn margin(&self) -> f64 {
-        if self.curves.is_empty() { 1.1 } else { 1.25 }
+    /// The least time on the CPU for which the GPU's is worth the risk. The model alone mostly flatters the CPU;
+    /// corrected, it is as likely to err on either side, and by a thread's waking however short the call.
+    pub(super) fn with_margin(&self, gpu_seconds: f64) -> f64 {
+        if self.curves.is_empty() { 1.1 * gpu_seconds } else { 1.35 * gpu_seconds + 30e-6 }
     }
 
     pub(super) fn factors(&self, work: &Work, threads: usize) -> Factors {
@@ -126,7 +126,9 @@ impl Corrections<'_> {
         };
         // What a small square matrix gains on the GPU is latency, and a thin one's time is copies.
         let other_shape = shape != work.shape();
-        let computing = if other_shape { doubted(cpu) } else { cpu };
+        // A real product's overheads are not four times as large in a complex one.
+        let other_type = work.name.precision.is_complex() && work.bytes_shared.is_some();
+        let computing = if other_shape || other_type { doubted(cpu) } else { cpu };
         let streaming = if shape.is_streaming() { computing } else { 1.0 };
         Factors { computing, streaming, gpu: if other_shape { gpu.sqrt().max(1.0) } else { gpu } }
     }
@@ -141,7 +143,7 @@ impl Corrections<'_> {
     }
 }
 
-/// A slow spot of one library or shape is weak evidence for another.
+/// A slow spot of one library, shape or type is weak evidence for another.
 fn doubted(factor: f64) -> f64 {
     factor.min(factor.sqrt())
 }

@@ -9,7 +9,7 @@ use std::ops::Add;
 pub enum Algorithm {
     #[default]
     Product,
-    /// A product of which only a triangle is wanted.
+    /// A matrix times its own transpose.
     SymmetricProduct,
     TriangularSolve,
     Lu,
@@ -128,6 +128,11 @@ impl Effort {
     /// For a product, if its result is a triangle.
     pub fn symmetric(self, is: bool) -> Self {
         if is { Self { main: (Algorithm::SymmetricProduct, self.main.1), ..self } } else { self }
+    }
+
+    /// For a product. One whose result is far from square reads more for its arithmetic than a thin one of its width.
+    pub fn of_sides(self, rows: usize, cols: usize) -> Self {
+        Self { width: self.width.filter(|_| rows.max(cols) <= 4 * rows.min(cols)), ..self }
     }
 
     /// For `solves` triangular solves of this `order`. The CPU divides the right-hand sides among its threads.

@@ -53,7 +53,7 @@ pub fn decide(work: &Work, machine: &Machine, settings: &Settings, mode: Mode) -
         (Mode::Gpu, ..) => Reason::Forced,
         (_, _, Some(size)) if work.volume < (size as u64).saturating_pow(3) => Reason::BelowMinSize,
         (_, _, Some(_)) => Reason::AboveMinSize,
-        (_, Ok((_, seconds, _)), _) if seconds * machine.corrections.margin() >= on_cpu => Reason::CpuFaster,
+        (_, Ok((_, seconds, _)), _) if machine.corrections.with_margin(seconds) >= on_cpu => Reason::CpuFaster,
         (_, Ok((_, _, fits)), _) => {
             if fits {
                 Reason::GpuFaster

@@ -13,7 +13,7 @@ const FRESH_BYTES: f64 = (32 << 20) as f64;
 pub enum Shape {
     #[default]
     Square,
-    /// A tall matrix to factor, or a product whose sums are far longer than its result is wide.
+    /// A tall matrix to factor, or a product whose sums are far longer than the sides of its squarish result.
     Thin,
     /// Any other call with an input far from square, such as a product of short sums or a solve for a few vectors.
     Flat,

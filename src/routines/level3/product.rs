@@ -141,7 +141,9 @@ impl Product<Host> {
 
     pub fn effort(&self) -> Effort {
         let elements = self.c.stored_bytes() / self.c.precision().bytes() as f64;
-        Effort::product(elements, (self.inner() * self.count) as f64).symmetric(self.symmetry == Symmetry::Result)
+        let effort = Effort::product(elements, (self.inner() * self.count) as f64);
+        // OpenBLAS divides syr2k among its threads as it does gemm, and syrk in a slower way of its own.
+        effort.symmetric(self.symmetry == Symmetry::Result && self.count == 1).of_sides(self.c.rows(), self.c.cols())
     }
 
     /// What every device needs.
