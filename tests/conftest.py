@@ -70,3 +70,8 @@ def compile_c(tmp_path_factory):
 @pytest.fixture(scope="session")
 def guest(compile_c):
     return compile_c("guest", "-rdynamic", "-l:libblas.so.3", "-lm")
+
+
+@pytest.fixture(scope="session")
+def soak(compile_c):
+    return compile_c("soak", "-w", "-l:liblapack.so.3", "-l:libblas.so.3")

@@ -15,8 +15,6 @@ import pytest
 HERE = Path(__file__).resolve().parent
 SYSTEM_LIBRARIES = Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH")
 NETLIB = Path(os.environ.get("NETLIB", SYSTEM_LIBRARIES))
-
-
 NEVER_RUN = ("invalid-argument", "workspace-query")
 
 
@@ -24,6 +22,9 @@ class Line(NamedTuple):
     routine: str
     route: str
     reason: str
+
+
+OFFLOADED = Line("dgemm", "gpu", "mode-gpu")
 
 
 def parse_trace(text):
@@ -39,6 +40,11 @@ def lapack_names(letter, families):
 
 def need(program):
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+def installed(path):
+    path = SYSTEM_LIBRARIES / path
+    return path if path.exists() else pytest.skip(f"{path} is not installed")
 
 
 def lift_stack_limit():

@@ -1,6 +1,7 @@
 """Calls a private copy of the preload library in this process, with NumPy's own BLAS as the oracle."""
 
 import ctypes
+import mmap
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ from harness import lapack_names, parse_trace
 
 DTYPES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
 SENTINEL = -7777.25
+MAP_NORESERVE = 0x4000
 # LAPACK's threshold for an error in units of roundoff.
 THRESHOLD = 30
 
@@ -93,6 +95,12 @@ def random(rng, letter, *shape):
     if letter in "cz":
         values = values + 1j * rng.uniform(-1, 1, shape[::-1])
     return values.astype(DTYPES[letter]).T
+
+
+def sparse_singles(rows, cols):
+    """A matrix of zeros, of which only the pages that are touched exist."""
+    pages = mmap.mmap(-1, 4 * rows * cols, mmap.MAP_PRIVATE | MAP_NORESERVE)
+    return np.frombuffer(pages, np.float32).reshape(cols, rows).T
 
 
 class Padded:

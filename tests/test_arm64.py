@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from harness import HERE, Build, need
-from test_netlib import run_tester
+from netlib import run_tester
 
 pytestmark = pytest.mark.arm64
 

@@ -6,9 +6,7 @@ import re
 import sys
 
 import pytest
-from harness import SYSTEM_LIBRARIES, Line, parse_trace
-
-OFFLOADED = Line("dgemm", "gpu", "mode-gpu")
+from harness import OFFLOADED, Line
 
 
 def test_a_program_that_uses_no_blas_notices_nothing(forced):
@@ -29,13 +27,6 @@ def test_no_gpu_and_no_config_print_nothing(no_gpu, guest, via, mode):
 def test_with_no_gpu_no_thread_is_started(no_gpu, guest):
     result = no_gpu.run(guest, "threads", 0, OFFBLAS_MODE="gpu", OPENBLAS_NUM_THREADS=1)
     assert result.stderr == "" and result.trace == {Line("dgemm", "cpu", "no-gpu"): 2}
-
-
-@pytest.mark.parametrize("via", ["preload", "system", "both"])
-def test_each_call_is_traced_once_however_small(either, guest, via):
-    result = either.run(guest, "sizes", 1, 2, 300, via=via)
-    assert result.trace.total() == 3
-    either.assert_routed(result, ["dgemm"])
 
 
 def test_the_cost_model_offloads_only_the_large_call(forced, guest):
@@ -91,88 +82,6 @@ def test_a_device_fault_warns_once_and_the_answers_are_right(emulated, guest, fa
     assert result.trace[OFFLOADED] == offloaded
     assert result.trace[Line("dgemm", "cpu", "gpu-failed")] == 3 - offloaded
     assert len(result.stderr.splitlines()) == 1 and "injected" in result.stderr
-
-
-@pytest.mark.parametrize("via", ["preload", "system"])
-@pytest.mark.parametrize("kind", ["stale", "archive", "not a BLAS", "offblas itself", "integers"])
-def test_an_unusable_cpu_library_warns_once(no_gpu, guest, tmp_path, via, kind):
-    (tmp_path / "libblas.a").write_text("!<arch>\n")
-    library = {
-        "stale": tmp_path / "stale.so",
-        "archive": tmp_path / "libblas.a",
-        "not a BLAS": "libm.so.6",
-        "offblas itself": no_gpu.system,
-        "integers": SYSTEM_LIBRARIES / "libopenblas64.so.0",
-    }[kind]
-    if kind == "integers" and not library.exists():
-        pytest.skip("libopenblas64 is not installed")
-    result = no_gpu.run(guest, "sizes", 2, 300, via=via, OFFBLAS_CPU_BLAS_LIB=library)
-    (warning,) = result.stderr.splitlines()
-    assert str(library) in warning and (kind == "archive" or kind in warning)
-
-
-def test_with_no_cpu_blas_the_message_says_what_to_install(no_gpu, compile_c, tmp_path):
-    program = compile_c("guest", no_gpu.preload, "-lm")
-    for name in ("libopenblas.so.0", "libblas.so.3", "liblapack.so.3"):
-        (tmp_path / name).touch()
-    result = no_gpu.run(program, via=None, status=127, LD_LIBRARY_PATH=tmp_path)
-    assert "dgemm_" in result.stderr and "apt install libopenblas0" in result.stderr
-
-
-def test_the_trace_goes_where_it_is_told(no_gpu, guest):
-    line = r"offblas: dgemm\[cpu\] m=300 n=300 k=300 update=C reason=\S+ predicted_cpu=\S+ predicted_gpu=\S+ actual=\S+"
-    line += r" start=\d+ pid=\d+ tid=\d+\n"
-    assert re.fullmatch(line, no_gpu.run(guest, OFFBLAS_LOGFILE="").stderr)
-    assert re.fullmatch(line, no_gpu.run(guest, OFFBLAS_LOGFILE="stdout").stdout)
-    unwritable = no_gpu.run(guest, "sizes", 2, 2, OFFBLAS_LOGFILE="/dev/null/log").stderr
-    assert unwritable.count("cannot write LOGFILE") == 1 and len(parse_trace(unwritable)) == 2
-
-
-def test_a_local_log_does_not_follow_a_folder_that_became_a_symlink(no_gpu, tmp_path):
-    for folder in ("logs", "precious"):
-        (tmp_path / folder).mkdir()
-    (tmp_path / "nvblas.conf").write_text("NVBLAS_TRACE_LOG_ENABLED\nNVBLAS_LOGFILE logs/log")
-    product = "numpy.ones((9, 9)) @ numpy.ones((9, 9))"
-    script = f"import os, numpy; {product}; os.rename('logs', 'old'); os.symlink('precious', 'logs'); {product}"
-    result = no_gpu.run(sys.executable, "-c", script, trace=False, cwd=tmp_path, OFFBLAS_CONFIG_FILE="")
-    assert "dgemm" in (tmp_path / "old/log").read_text() and "cannot write LOGFILE" in result.stderr
-    assert not list((tmp_path / "precious").iterdir())
-
-
-def test_a_local_config_does_not_log_through_a_symlink(no_gpu, guest, tmp_path):
-    (tmp_path / "precious").write_text("")
-    (tmp_path / "log").symlink_to("precious")
-    (tmp_path / "nvblas.conf").write_text("NVBLAS_TRACE_LOG_ENABLED\nNVBLAS_LOGFILE log")
-    result = no_gpu.run(guest, trace=False, cwd=tmp_path, OFFBLAS_CONFIG_FILE="")
-    assert (tmp_path / "precious").read_text() == "" and "cannot write LOGFILE" in result.stderr
-
-
-@pytest.mark.parametrize("preloaded", [None, "preload"])
-@pytest.mark.parametrize(
-    "blas, lapack", [("ours", "lapack"), ("blas", "ours"), ("ours", "openblas-pthread"), ("ours", "ours")]
-)
-def test_any_pairing_of_alternatives(forced, compile_c, tmp_path, blas, lapack, preloaded):
-    for name, folder in [("libblas.so.3", blas), ("liblapack.so.3", lapack)]:
-        target = forced.system if folder == "ours" else SYSTEM_LIBRARIES / folder / name
-        (tmp_path / name).symlink_to(target if target.exists() else pytest.skip(f"{target} is not installed"))
-    program = compile_c("pairing", "-l:liblapack.so.3", "-l:libblas.so.3")
-    libraries = f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"
-    result = forced.run(program, via=preloaded, LD_LIBRARY_PATH=libraries)
-    assert result.stdout == "GPU threads: 1\n"
-    assert result.trace[Line("zgemm", "gpu", "mode-gpu")] == (
-        1 if preloaded or blas == "ours" or lapack == "ours" else 0
-    )
-    assert result.trace[Line("dpotrf", "gpu", "mode-gpu")] == (1 if preloaded or lapack == "ours" else 0)
-
-
-@pytest.mark.parametrize("library", ["blas/libblas.so.3", "blis-serial/libblas.so.3"])
-def test_complex_dot_products_and_lapack_with_a_plain_blas_behind_us(no_gpu, compile_c, library):
-    if not (SYSTEM_LIBRARIES / library).exists():
-        pytest.skip(f"{library} is not installed")
-    program = compile_c("pairing", "-l:liblapack.so.3", "-l:libblas.so.3")
-    result = no_gpu.run(program, via="system", OFFBLAS_CPU_BLAS_LIB=SYSTEM_LIBRARIES / library)
-    no_gpu.assert_routed(result, ["zgemm", "dpotrf"])
-    assert result.stderr == ""
 
 
 def test_dlclose_while_the_gpu_threads_live(forced):

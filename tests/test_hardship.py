@@ -1,13 +1,10 @@
 """A stuck GPU, scarce resources, and a long run."""
 
 import os
-import subprocess
 import sys
 
 import pytest
-from harness import Line, need, parse_trace
-
-OFFLOADED = Line("dgemm", "gpu", "mode-gpu")
+from harness import OFFLOADED, Line, need
 
 
 @pytest.mark.parametrize(
@@ -51,34 +48,12 @@ def test_a_limit_on_threads(forced, on_gpu, guest, spare_threads):
     assert "no thread" in result.stderr or spare_threads >= (1 if on_gpu else 2)
 
 
-@pytest.mark.parametrize("reader", ["closed", "asleep"])
-def test_a_trace_that_nobody_reads_does_not_stop_the_program(no_gpu, guest, reader):
-    read, write = os.pipe()
-    if reader == "closed":
-        os.close(read)
-    environment = os.environ | no_gpu.variables | {"LD_PRELOAD": str(no_gpu.preload), "OFFBLAS_TRACE_LOG_ENABLED": "1"}
-    assert (
-        subprocess.run(
-            [guest, "sizes", *["2"] * 2000], env=environment, stderr=write, timeout=60, check=False
-        ).returncode
-        == 0
-    )
-
-
-def test_lines_from_many_threads_and_processes_stay_whole(forced, guest):
-    log = forced.run(
-        "sh", "-c", f"{guest} crowd & {guest} crowd; wait", OFFBLAS_LOGFILE="", OPENBLAS_NUM_THREADS=1
-    ).stderr
-    assert parse_trace(log) == [OFFLOADED] * len(log.splitlines()) == [OFFLOADED] * 2 * 64
-
-
-def test_soak(forced, compile_c):
+def test_soak(forced, soak):
     """SOAK_SECONDS makes it longer."""
     seconds = float(os.environ.get("SOAK_SECONDS", "6"))
-    program = compile_c("soak", "-w", "-l:liblapack.so.3", "-l:libblas.so.3")
     # A fixed threshold keeps glibc from holding on to the program's own freed matrices.
     result = forced.run(
-        program,
+        soak,
         seconds,
         MALLOC_MMAP_THRESHOLD_=16384,
         OPENBLAS_NUM_THREADS=1,

@@ -1,6 +1,5 @@
 """LAPACK's residual and orthogonality ratios. On a real GPU the matrices are of order 2000 and more."""
 
-import mmap
 import sys
 
 import numpy as np
@@ -18,9 +17,8 @@ from matrices import (
     hermitian,
     output,
 )
-from native import DTYPES, SENTINEL, Padded, apply, random, real_dtype, wide
+from native import DTYPES, SENTINEL, Padded, apply, random, real_dtype, sparse_singles, wide
 
-MAP_NORESERVE = 0x4000
 # Every precision on a random matrix, and every kind of matrix in double.
 CASES = [(letter, "random") for letter in "sdcz"] + [("d", kind) for kind in KINDS[1:]]
 every_case = pytest.mark.parametrize("letter, kind", CASES)
@@ -344,9 +342,7 @@ def test_qr_keeps_each_columns_relative_accuracy(native, rng, letter, tiny):
 
 def test_columns_more_than_2_to_the_31_elements_apart(native, rng):
     n, ld = 5, 2**30
-    # Only the pages that are touched exist.
-    pages = mmap.mmap(-1, 4 * n * ld, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | MAP_NORESERVE)
-    lu, a, pivots = np.frombuffer(pages, np.float32).reshape(n, ld).T[:n], random(rng, "s", n, n), np.zeros(n, np.int32)
+    lu, a, pivots = sparse_singles(ld, n)[:n], random(rng, "s", n, n), np.zeros(n, np.int32)
     lu[...] = a
     assert native.lapack("s", "getrf", n, n, lu, ld, pivots) == 0
     assert_equal("s", times_lu(lu, pivots), a)

@@ -4,7 +4,7 @@ import re
 import sys
 
 import pytest
-from harness import HERE, SYSTEM_LIBRARIES, Line, parse_trace
+from harness import HERE, Line, installed, parse_trace
 
 FASTER, WAITING = Line("dgemm", "gpu", "gpu-faster"), Line("dgemm", "cpu", "start-up")
 KNOWN = (HERE / "profile.toml").read_text()
@@ -46,7 +46,7 @@ def test_a_start_in_the_background_disturbs_nothing(forced, guest, slow_cpu, sit
 
 def test_a_weak_gpu_is_not_waited_for(emulated, guest):
     """Presumed to be the best there is, it would save seconds over the reference BLAS. It never finishes starting."""
-    reference = {"OFFBLAS_CPU_BLAS_LIB": SYSTEM_LIBRARIES / "blas/libblas.so.3", "OFFBLAS_MODE": "auto"}
+    reference = {"OFFBLAS_CPU_BLAS_LIB": installed("blas/libblas.so.3"), "OFFBLAS_MODE": "auto"}
     result = emulated.run(guest, "sizes", 1500, EMULATED_BOARD="nano", EMULATED_START_TENTHS=10**6, **reference)
     assert result.trace == {Line("dgemm", "cpu", "cpu-faster"): 1}
 
@@ -57,9 +57,7 @@ def test_the_estimate_is_for_the_cpu_library_and_the_threads_in_use(no_gpu, gues
 
     one_thread = predicted(OPENBLAS_NUM_THREADS=1)
     assert predicted(OPENBLAS_NUM_THREADS=2) < 0.6 * one_thread
-    if not (SYSTEM_LIBRARIES / "blas/libblas.so.3").exists():
-        pytest.skip("the reference BLAS is not installed")
-    assert predicted(OFFBLAS_CPU_BLAS_LIB=SYSTEM_LIBRARIES / "blas/libblas.so.3") > 2 * one_thread
+    assert predicted(OFFBLAS_CPU_BLAS_LIB=installed("blas/libblas.so.3")) > 2 * one_thread
 
 
 def test_a_size_set_by_hand(forced, guest):

@@ -1,14 +1,13 @@
-"""What the libraries export, and which CPU routine stands behind each symbol."""
+"""What the libraries export."""
 
 import ctypes
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import HERE, SYSTEM_LIBRARIES, lapack_names
+from harness import HERE, SYSTEM_LIBRARIES, installed, lapack_names
 from level3 import ROUTINES
 
 PLAIN = {form.format(routine) for routine in ROUTINES for form in ("{}_", "cblas_{}")}
@@ -22,11 +21,6 @@ SPELLINGS = [("", ""), ("", "64_"), ("scipy_", ""), ("scipy_", "64_")]
 def exports(library):
     listing = subprocess.run(["nm", "-D", "--defined-only", library], check=True, capture_output=True, text=True)
     return {line.split()[-1] for line in listing.stdout.splitlines()}
-
-
-def installed(path):
-    path = SYSTEM_LIBRARIES / path
-    return path if path.exists() else pytest.skip(f"{path} is not installed")
 
 
 def test_the_preload_library_exports_only_what_it_offloads(no_gpu):
@@ -65,28 +59,6 @@ def test_every_spelling_computes_the_same(either, compile_c, prefix, suffix):
     assert result.stdout == "16666 1666 1666 16666\n" * 4
     assert result.trace.total() == 16
     either.assert_routed(result, [p + family for p in "sdcz" for family in ("gemm", "syrk")])
-
-
-def test_one_process_holds_two_providers_of_one_name(either, compile_c):
-    narrow = compile_c("plugin", "-shared", "-fPIC", "-DINT=int", installed("libopenblas.so.0"))
-    broad = compile_c("plugin", "-shared", "-fPIC", "-DINT=long", installed("libopenblas64.so.0"))
-    script = """if True:
-        import ctypes, sys
-        for plugin in map(ctypes.CDLL, sys.argv[1:]):
-            plugin.product.restype = ctypes.c_double
-            print(plugin.product())"""
-    result = either.run(sys.executable, "-c", script, narrow, broad, narrow)
-    assert result.stdout.split() == ["3.0"] * 3 and result.trace.total() == 3
-    either.assert_routed(result, ["dgemm"])
-
-
-@pytest.mark.parametrize("via", ["preload", "system"])
-def test_the_configured_library_is_used_and_its_inner_calls_are_not_counted(no_gpu, compile_c, via):
-    program = compile_c("spelling", "-DPREFIX=", "-DSUFFIX=", "-DINT=int", "-l:libblas.so.3")
-    reference = installed("blas/libblas.so.3")
-    result = no_gpu.run(program, via=via, OFFBLAS_CPU_BLAS_LIB=reference, LD_DEBUG="bindings")
-    assert result.stdout == "16666 1666 1666 16666\n" * 4 and result.trace.total() == 16
-    assert f"to {reference} [0]: normal symbol `cblas_dgemm'" in result.stderr
 
 
 def test_the_reference_helpers(no_gpu):

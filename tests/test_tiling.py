@@ -1,15 +1,12 @@
 """Level 3 calls in tiles: within a memory limit, on several devices, and beside the CPU."""
 
 import ctypes
-import mmap
 
 import numpy as np
 import pytest
 from harness import Line
 from level3 import ROUTINES, Case, check, random_case
-from native import Native
-
-MAP_NORESERVE = 0x4000
+from native import Native, sparse_singles
 
 
 def listing(on_gpu, count):
@@ -79,15 +76,13 @@ def test_the_limit_holds_on_the_gpu(real_gpu):
         assert driver.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total)) == 0
         return free.value
 
-    assert (
-        free_after(Case("dgemm", 1500, 1500, 1500, "NN")) - free_after(Case("dgemm", 4000, 4000, 4000, "NN")) < 64 << 20
-    )
+    first, second = (free_after(Case("dgemm", n, n, n, "NN")) for n in (1500, 4000))
+    assert first - second < 64 << 20
 
 
 def test_operands_past_two_billion_elements(native):
-    """The array is sparse, and only the pages of the matrices' own columns are ever touched."""
     ld, n = 2**26, 40
-    whole = np.frombuffer(mmap.mmap(-1, 4 * ld * n, mmap.MAP_PRIVATE | MAP_NORESERVE), np.float32).reshape(n, ld).T
+    whole = sparse_singles(ld, n)
     a, c = whole[:n], whole[n : 2 * n]
     a[...], c[...] = np.arange(n), 1
     native.call("sgemm", "N", "T", n, n, n, 1.0, a, ld, a, ld, 1.0, c, ld)

@@ -89,9 +89,8 @@ def test_a_program_that_resets_the_gpu_goes_on_with_the_cpu(mocked, tmp_path):
 
 @pytest.mark.parametrize("slow", [{"MOCK_SOLVER_LOAD": 500_000}, {"MOCK_GEMM": 5000}])
 @pytest.mark.parametrize("gpus", ["0", "ALL"])
-def test_a_child_forked_while_a_cuda_library_is_busy_can_exit(mocked, compile_c, tmp_path, slow, gpus):
+def test_a_child_forked_while_a_cuda_library_is_busy_can_exit(mocked, soak, tmp_path, slow, gpus):
     install(13, tmp_path / "driver", tmp_path / "driver")
-    soak = compile_c("soak", "-w", "-l:liblapack.so.3", "-l:libblas.so.3")
     result = mocked.run(soak, 1, OPENBLAS_NUM_THREADS=1, OFFBLAS_GPU_LIST=gpus, OFFBLAS_TILE_DIM=100, **slow)
     assert {line.reason for line in result.trace} == {"mode-gpu", "unsupported", "forked"}
 

@@ -1,0 +1,20 @@
+"""Runs Netlib's BLAS and CBLAS testers. They exit with 0 on failure, so their output is read."""
+
+import os
+import re
+
+from harness import NETLIB, need
+from level3 import ROUTINES
+
+
+def run_tester(build, interface, letter, level, via, netlib=NETLIB, **variables):
+    fortran = interface == "blas"
+    tester = need(netlib / "blas" / (f"xblat{level}{letter}" if fortran else f"x{letter}cblat{level}"))
+    data = netlib / "blas" / (f"{letter}blat{level}.in" if fortran else f"{letter}in{level}")
+    with open(data if level > 1 else os.devnull) as stdin:
+        result = build.run(tester, via=via, stdin=stdin, **variables)
+    report = result.stdout + "".join(path.read_text() for path in result.cwd.glob("*.out"))
+    assert not re.search(r"FAIL|FATAL|SUSPECT|ABANDONED|\*\*\*\*\*", report), report
+    assert ("----- PASS -----" if level == 1 else "END OF TESTS") in report, report
+    if level == 3:
+        build.assert_routed(result, [routine for routine in ROUTINES if routine[0] == letter])
