@@ -9,14 +9,15 @@ import os
 import re
 import statistics
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import processes
 import programs
+import same_bits
 import sweep
-from common import BUILD, COMMAND, HERE, RUN, Row, bench, output
+import threads
+from common import BUILD, COMMAND, HERE, RUN, WARM, Row, bench, compiled, output, scratch, traced
 
 Targets = dict[str, tuple[float, str]]
 
@@ -74,8 +75,6 @@ NUMPY = {"product": (12.0, "dgemm")}
 # A comparison, with no least speed-up.
 CUPY = {"product": (0.0, "dgemm"), "solve": (0.0, "dgesv"), "eigh": (0.0, "dsyevd"), "svd": (0.0, "dgesdd")}
 INNER = ["dgeqrf:4096", "dsyevd:2048", "dgesdd:2048"]
-# Warm calls are timed, so the start is not to be weighed against them.
-WARM = {"OFFBLAS_GPU_START": "eager"}
 # The most time for each case, as a multiple of its floor.
 FLOORS = {"dgemm:4096": 1.5, "dgemm:8192": 1.5} | {
     f"d{name}:4096": 1.3 for name in ["getrf", "potrf", "syevd", "gesdd"]
@@ -145,13 +144,6 @@ def sharing() -> Iterator[Row]:
         )
 
 
-def traced(command: list[str], **variables: str) -> tuple[str, str]:
-    """The output and the trace of a client's warm calls through offblas."""
-    with tempfile.NamedTemporaryFile("r") as log:
-        ours = output(RUN + command, OFFBLAS_TRACE_LOG_ENABLED="1", OFFBLAS_LOGFILE=log.name, **variables, **WARM)
-        return ours, log.read()
-
-
 def compared(name: str, runs: dict[str, str], trace: str, rival: str, targets: Targets, gpu: bool) -> Iterator[Row]:
     for operation, (least, routine) in targets.items():
         times = {
@@ -163,17 +155,18 @@ def compared(name: str, runs: dict[str, str], trace: str, rival: str, targets: T
 
 
 def client(name: str, command: list[str], targets: Targets, gpu: bool = True) -> Iterator[Row]:
-    ours, trace = traced(command) if gpu else traced(command, CUDA_VISIBLE_DEVICES="")
-    return compared(name, {"openblas": output(command), "offblas": ours}, trace, "openblas", targets, gpu)
+    ours = traced(command, **WARM, **({} if gpu else {"CUDA_VISIBLE_DEVICES": ""}))
+    return compared(name, {"openblas": output(command), "offblas": ours.output}, ours.trace, "openblas", targets, gpu)
 
 
 def beside_cupy() -> Iterator[Row]:
     if not importlib.util.find_spec("cupy"):
         print("CuPy was skipped: it is not installed", file=sys.stderr)
         return
-    command = [sys.executable, str(HERE / "rewritten.py")]
-    ours, trace = traced(command)
-    yield from compared("NumPy", {"cupy": output([*command, "cupy"]), "offblas": ours}, trace, "cupy", CUPY, True)
+    command = [sys.executable, str(HERE / "clients.py"), *CUPY]
+    ours = traced(command, **WARM)
+    runs = {"cupy": output([*command, "cupy"]), "offblas": ours.output}
+    yield from compared("NumPy", runs, ours.trace, "cupy", CUPY, True)
 
 
 def on_four_cores() -> Iterator[Row]:
@@ -200,18 +193,15 @@ def inner_calls() -> Iterator[Row]:
 
 
 def overhead() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        program, system = f"{folder}/overhead", f"{folder}/system"
-        output(["cc", "-O2", "-o", program, str(HERE / "overhead.c"), "-l:libblas.so.3"])
-        os.mkdir(system)
-        os.symlink(BUILD / "liboffblas_system.so", f"{system}/libblas.so.3")
-        # Debian's libblas.so.3 is a wrapper of its own, so all three reach libopenblas.so.0's routine.
-        ways = {
-            "openblas": {"LD_PRELOAD": "libopenblas.so.0"},
-            "preloaded": {"LD_PRELOAD": f"{BUILD}/liboffblas.so:libopenblas.so.0"},
-            "system library": {"LD_LIBRARY_PATH": system},
-        }
-        times = {way: min(float(output([program], **variables)) for _ in range(3)) for way, variables in ways.items()}
+    program, system = compiled("overhead"), scratch()
+    (system / "libblas.so.3").symlink_to(BUILD / "liboffblas_system.so")
+    # Debian's libblas.so.3 is a wrapper of its own, so all three reach libopenblas.so.0's routine.
+    ways = {
+        "openblas": {"LD_PRELOAD": "libopenblas.so.0"},
+        "preloaded": {"LD_PRELOAD": f"{BUILD}/liboffblas.so:libopenblas.so.0"},
+        "system library": {"LD_LIBRARY_PATH": str(system)},
+    }
+    times = {way: min(float(output([program], **variables)) for _ in range(3)) for way, variables in ways.items()}
     base = times.pop("openblas")
     for way, time in times.items():
         measured, extra = f"openblas {base:.1f}, offblas {time:.1f} ns", time - base
@@ -230,7 +220,7 @@ GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
     "inner": inner_calls,
     "r-lapack": lambda: client("R", ["Rscript", str(HERE / "clients.R"), *R_LAPACK], R_LAPACK),
     "r-no-gpu": lambda: client("R, no GPU,", ["Rscript", str(HERE / "clients.R"), "qr"], R_WITHOUT_GPU, gpu=False),
-    "numpy": lambda: client("NumPy", [sys.executable, str(HERE / "clients.py")], NUMPY),
+    "numpy": lambda: client("NumPy", [sys.executable, str(HERE / "clients.py"), *NUMPY], NUMPY),
     "cupy": beside_cupy,
     "four-cores": on_four_cores,
     "r-programs": lambda: programs.programs(programs.R),
@@ -238,11 +228,14 @@ GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
     "scikit-learn": lambda: programs.programs(programs.SCIKIT_LEARN),
     "sweep": sweep.sweep,
     "processes": processes.processes,
-    "threads": processes.threads,
+    "same-bits": same_bits.same_bits,
+    "threads": threads.threads,
 }
 
 
 def main() -> int:
+    if unknown := [group for group in sys.argv[2:] if group not in GROUPS]:
+        sys.exit(f"there is no group {unknown[0]}; those are {', '.join(GROUPS)}")
     print("| Case | Measured | Result | Target |\n|---|---|---|---|")
     missed = 0
     for group in sys.argv[2:] or GROUPS:

@@ -1,9 +1,13 @@
 """What the benchmark scripts share."""
 
+import atexit
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +16,10 @@ HERE = Path(__file__).resolve().parent
 BUILD = Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else HERE.parent / "target/release"
 COMMAND = str(BUILD / "offblas")
 RUN = [COMMAND, "run", "--"]
+# The most time that anything may take, as a multiple of OpenBLAS's.
+MOST = 1.10
+# Warm calls are timed, so the start is not to be weighed against them.
+WARM = {"OFFBLAS_GPU_START": "eager"}
 
 
 class Row(NamedTuple):
@@ -22,8 +30,48 @@ class Row(NamedTuple):
     met: bool
 
 
+class Run(NamedTuple):
+    """A whole process."""
+
+    seconds: float
+    output: str
+    trace: str = ""
+
+    def report(self) -> dict[str, Any]:
+        command = [COMMAND, "report", "--json", "-"]
+        summary: dict[str, Any] = json.loads(subprocess.check_output(command, input=self.trace, text=True))
+        return summary
+
+
+def scratch() -> Path:
+    """A new folder, which lasts until the script ends."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    return Path(folder)
+
+
 def output(command: Sequence[str], **variables: str) -> str:
     return subprocess.run(command, env=os.environ | variables, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def timed(command: Sequence[str], **variables: str) -> Run:
+    start = time.perf_counter()
+    text = output(command, **variables)
+    return Run(time.perf_counter() - start, text)
+
+
+def traced(command: Sequence[str], **variables: str) -> Run:
+    """Through offblas. The trace costs it some microseconds for each call."""
+    with tempfile.NamedTemporaryFile("r") as log:
+        run = timed([*RUN, *command], OFFBLAS_TRACE_LOG_ENABLED="1", OFFBLAS_LOGFILE=log.name, **variables)
+        return run._replace(trace=log.read())
+
+
+def compiled(name: str) -> str:
+    """A C program of this folder, linked to the system's BLAS."""
+    program = str(scratch() / name)
+    output(["cc", "-O2", "-o", program, str(HERE / f"{name}.c"), "-l:libblas.so.3"])
+    return program
 
 
 def bench(*arguments: str, **variables: str) -> list[dict[str, Any]]:

@@ -1,60 +1,76 @@
-"""Whole programs of products, and many threads of them, which offblas must not make slower."""
+"""Whole programs of products, start-up included, which offblas must not make slower."""
 
-import itertools
 import math
-import os
 import sys
-import time
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from common import RUN, Row, output
-from sweep import MOST
+from calibration import profiles
+from common import MOST, RUN, Row, compiled, output, timed, traced
 
-# The order of a NumPy script's products, and how many seconds of them it makes on the CPU.
-SCRIPTS = [(300, 0.0), (1500, 0.1), (1500, 0.5), (1000, 1.5), (2000, 3.0), (500, 5.0), (3000, 10.0), (2000, 30.0)]
-PRODUCTS = """
+# As products.c.
+IN_NUMPY = """
 import numpy, sys, time
 a = numpy.ones((int(sys.argv[1]),) * 2)
 for _ in range(int(sys.argv[2])):
     start = time.perf_counter()
-    a @ a
+    c = a @ a
 print(time.perf_counter() - start)
+assert c[-1, -1] == len(a)
 """
+MOST_ROUNDS = 5
+# Rounds go on for this long even if the target is met, since a short process varies the most.
+LEAST_SECONDS = 2
+# A script with this much work must end up on the GPU.
+OFFLOADED_FROM_SECONDS = 10
+
+
+class Script(NamedTuple):
+    client: str
+    order: int
+    # Of products, on the CPU.
+    seconds: float
+
+
+# Importing NumPy alone takes longer than the shortest of them.
+SCRIPTS = [
+    Script("C", 300, 0.1),
+    Script("C", 1500, 0.05),
+    Script("NumPy", 300, 0),
+    Script("NumPy", 1500, 0.1),
+    Script("NumPy", 1500, 0.5),
+    Script("NumPy", 1000, 1.5),
+    Script("NumPy", 2000, 3),
+    Script("NumPy", 500, 5),
+    Script("NumPy", 3000, 10),
+    Script("NumPy", 2000, 30),
+]
+
+
+def compare(script: Script, program: list[str]) -> Iterator[Row]:
+    each = min(float(output([*program, str(script.order), "3"])) for _ in range(2))
+    count = max(1, math.ceil(script.seconds / each))
+    command = [*program, str(script.order), str(count)]
+    plain = timed(command).seconds
+    first = {name: traced(command, OFFBLAS_PROFILE=profile) for name, profile in profiles().items()}
+    # Noise and the trace only ever add time, so each side keeps its least.
+    ours = {name: run.seconds for name, run in first.items()}
+    for finished in range(1, MOST_ROUNDS):
+        if finished * plain >= LEAST_SECONDS and max(ours.values()) <= MOST * plain:
+            break
+        plain = min(plain, timed(command).seconds)
+        for name, profile in profiles().items():
+            ours[name] = min(ours[name], timed([*RUN, *command], OFFBLAS_PROFILE=profile).seconds)
+    for name, seconds in ours.items():
+        case = f"{script.client}, {count} products of order {script.order}, {name}"
+        total = first[name].report()["total"]
+        measured = f"openblas {plain:.3g}, offblas {seconds:.3g} s; {total['gpu_calls']} offloaded"
+        is_routed = total["calls"] >= count and (script.seconds < OFFLOADED_FROM_SECONDS or total["gpu_calls"] > 0)
+        met = is_routed and seconds <= MOST * plain
+        yield Row(case, measured, f"{seconds / plain:.2f}× the time", f"{MOST}×", met)
 
 
 def processes() -> Iterator[Row]:
-    def seconds(prefix: list[str], order: int, count: int) -> float:
-        start = time.perf_counter()
-        output([*prefix, sys.executable, "-c", PRODUCTS, str(order), str(count)])
-        return time.perf_counter() - start
-
-    for order, wanted in SCRIPTS:
-        each = float(output([sys.executable, "-c", PRODUCTS, str(order), "5"]))
-        count, plain, ours = max(1, math.ceil(wanted / each)), math.inf, math.inf
-        # Noise only ever adds time, so each side keeps its least.
-        for _ in range(5):
-            plain, ours = min(plain, seconds([], order, count)), min(ours, seconds(RUN, order, count))
-            if ours <= MOST * plain:
-                break
-        case, measured = f"{count} products of order {order}", f"openblas {plain:.2f}, offblas {ours:.2f} s"
-        yield Row(case, measured, f"{ours / plain:.2f}× the time", f"{MOST}×", ours <= MOST * plain)
-
-
-def threads() -> Iterator[Row]:
-    script = """
-import concurrent.futures, numpy, sys, time
-a = numpy.ones((int(sys.argv[1]),) * 2)
-a @ a
-start = time.perf_counter()
-with concurrent.futures.ThreadPoolExecutor(16) as pool:
-    assert all(pool.map(lambda _: (a @ a)[-1, -1] == len(a), range(int(5e10 / len(a) ** 3) + 16)))
-print(time.perf_counter() - start)
-"""
-    for order, each in itertools.product(["256", "512", "2048"], ["1", str(len(os.sched_getaffinity(0)))]):
-        command, variables = (
-            [sys.executable, "-c", script, order],
-            {"OPENBLAS_NUM_THREADS": each, "OFFBLAS_GPU_START": "eager"},
-        )
-        plain, ours = (min(float(output(prefix + command, **variables)) for _ in range(2)) for prefix in ([], RUN))
-        case, measured = f"16 threads of order {order}, {each} for each", f"openblas {plain:.2f}, offblas {ours:.2f} s"
-        yield Row(case, measured, f"{plain / ours:.2f}× openblas", "1×", ours <= plain)
+    programs = {"C": [compiled("products")], "NumPy": [sys.executable, "-c", IN_NUMPY]}
+    for script in SCRIPTS:
+        yield from compare(script, programs[script.client])

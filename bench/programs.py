@@ -1,16 +1,13 @@
 """Real programs as whole processes, with default settings, beside OpenBLAS and best-tuned NVBLAS."""
 
-import json
 import math
 import os
 import sys
-import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from common import COMMAND, HERE, RUN, Row, output
+from common import HERE, Row, Run, scratch, timed, traced
 
 NVBLAS = Path(os.environ.get("NVBLAS", "/usr/local/cuda/lib64/libnvblas.so"))
 NVBLAS_TILES = [2048, 4096, 8192]
@@ -39,42 +36,33 @@ SCIKIT_LEARN = [
 ]
 
 
-class Run(NamedTuple):
-    seconds: float
-    numbers: list[float]
-
-    def agrees_with(self, other: "Run") -> bool:
-        return all(math.isclose(a, b, rel_tol=TOLERANCE) for a, b in zip(self.numbers, other.numbers, strict=True))
+def agree(first: Run, second: Run) -> bool:
+    pairs = zip(first.output.split(), second.output.split(), strict=True)
+    return all(math.isclose(float(a), float(b), rel_tol=TOLERANCE) for a, b in pairs)
 
 
-def run(command: list[str], **variables: str) -> Run:
-    start = time.perf_counter()
-    text = output(command, **variables)
-    return Run(time.perf_counter() - start, [float(word) for word in text.split()])
+def tuned_nvblas(command: list[str]) -> Run:
+    folder = scratch()
 
-
-def tuned_nvblas(command: list[str], folder: Path) -> Run:
     def with_tile(tile: int) -> Run:
         config = folder / "nvblas.conf"
         lines = [f"LOGFILE {folder}/log", "CPU_BLAS_LIB libopenblas.so.0", "AUTOPIN_MEM_ENABLED", f"TILE_DIM {tile}"]
         config.write_text("".join(f"NVBLAS_{line}\n" for line in lines))
-        return run(command, LD_PRELOAD=str(NVBLAS), NVBLAS_CONFIG_FILE=str(config))
+        return timed(command, LD_PRELOAD=str(NVBLAS), NVBLAS_CONFIG_FILE=str(config))
 
     return min(map(with_tile, NVBLAS_TILES))
 
 
-def compare(program: Program, folder: Path) -> Row:
-    """offblas's run is traced, which costs it a little and shows where its time went."""
-    trace = str(folder / "trace.log")
-    ours = run(RUN + program.command, OFFBLAS_TRACE_LOG_ENABLED="1", OFFBLAS_LOGFILE=trace)
-    runs = {"openblas": run(program.command), "offblas": ours}
-    if not ours.agrees_with(runs["openblas"]):
-        sys.exit(f"{program.name} gave other results: {runs}")
+def compare(program: Program) -> Row:
+    ours = traced(program.command)
+    runs = {"openblas": timed(program.command), "offblas": ours}
+    if not agree(ours, runs["openblas"]):
+        sys.exit(f"{program.name} gave other results: {[run.output for run in runs.values()]}")
     if NVBLAS.exists():
-        runs["nvblas-tuned"] = tuned_nvblas(program.command, folder)
+        runs["nvblas-tuned"] = tuned_nvblas(program.command)
     else:
         print(f"NVBLAS was skipped: there is no {NVBLAS}; set NVBLAS to its path", file=sys.stderr)
-    routines = json.loads(output([COMMAND, "report", "--json", trace]))["routines"]
+    routines = ours.report()["routines"]
     inside = [f"{row['routine']} {row['seconds']:.2f} {row['reasons']}" for row in routines if row["seconds"] >= 0.05]
     elsewhere = ours.seconds - sum(row["seconds"] for row in routines)
     measured = ", ".join(f"{library} {own.seconds:.2f}" for library, own in runs.items())
@@ -84,6 +72,4 @@ def compare(program: Program, folder: Path) -> Row:
 
 
 def programs(chosen: list[Program]) -> Iterator[Row]:
-    for program in chosen:
-        with tempfile.TemporaryDirectory() as folder:
-            yield compare(program, Path(folder))
+    return map(compare, chosen)

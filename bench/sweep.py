@@ -10,17 +10,15 @@ import os
 import shutil
 import statistics
 import sys
-import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
-from common import BUILD, COMMAND, Row, output
+from calibration import CALIBRATED, UNTUNED, calibration
+from common import BUILD, MOST, WARM, Row, scratch
 from turns import Timer, Times, turns
 
-MOST = 1.10
 SLACK_MILLISECONDS = 25e-6
 ORDERS = [1, 2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 192, 256, 384, 512, 768, 1024, 1536, 2048, 4096]
 SQUARE = """dgemm sgemm zgemm dsymm zhemm dsyrk zherk dsyr2k zher2k dtrmm dtrsm dgetrf zgetrf dgetrs dgetri dgecon
@@ -31,7 +29,7 @@ dgemm:{0}x{0}x16 dgemm:4096x{0}x64 dgemm:32x{0}x4096 dsyrk:{0}x8192 dtrsm:{0}x16
 dgesdd:8192x{0} dgesv:{0}x1 dgetrs:{0}x1 dpotrs:{0}x1 dormqr:{0}x1x{0}"""
 LADDERS = [f"{routine}:{{0}}" for routine in SQUARE.split()] + OTHERS.split()
 
-PLAIN, UNTUNED, CALIBRATED, FORCED = "openblas", "no profile", "calibrated", "forced"
+PLAIN, FORCED = "openblas", "forced"
 OURS = [UNTUNED, CALIBRATED]
 # The most rounds of a point, and the seconds after which no more begin: at first, and in each repeat.
 FIRST, REPEAT, REPEATS = (5, 0.03), (8, 0.06), 16
@@ -126,16 +124,16 @@ class Manner(NamedTuple):
             f"{self.threads} threads" + ", back to back" * self.back_to_back + ", SciPy's OpenBLAS" * bool(self.wheel)
         )
 
-    def timer(self, folder: Path) -> AbstractContextManager[Timer]:
+    def timer(self) -> AbstractContextManager[Timer]:
         ours, prefix = str(BUILD / "liboffblas.so"), {"prefix": "scipy_" if self.wheel else ""}
-        calibrated = {"library": str(shutil.copy(ours, folder)), "profile": str(folder / "profile.toml")} | prefix
+        calibrated = {"library": str(shutil.copy(ours, scratch())), "profile": calibration().profile} | prefix
         entrants = {
             PLAIN: {"library": str(self.wheel or "libopenblas.so.0")} | prefix,
             UNTUNED: {"library": ours, "profile": "off"} | prefix,
             CALIBRATED: calibrated,
             FORCED: calibrated | {"mode": "gpu"},
         }
-        variables = {"OPENBLAS_NUM_THREADS": str(self.threads), "OFFBLAS_GPU_START": "eager"}
+        variables = {"OPENBLAS_NUM_THREADS": str(self.threads)} | WARM
         if self.back_to_back:
             # OpenBLAS's threads then stop spinning between two turns, though not between two calls.
             variables["OPENBLAS_THREAD_TIMEOUT"] = "22"
@@ -152,27 +150,18 @@ def manners() -> Iterator[Manner]:
     yield from (Manner(cores, wheel=wheel) for wheel in wheels)
 
 
-def calibrate(profile: Path) -> Row:
-    # It times the wheel of the first Python on the PATH.
-    path, start = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]), time.perf_counter()
-    output([COMMAND, "calibrate", "--output", str(profile)], PATH=path)
-    seconds = time.perf_counter() - start
-    return Row("offblas calibrate", "", f"{seconds:.0f} s", "60 s", seconds < 60)
-
-
 def sweep() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as name:
-        folder, found = Path(name), {}
-        yield calibrate(folder / "profile.toml")
-        for manner in manners():
-            with manner.timer(folder) as timer:
-                found[manner] = {ladder: near(ladder, timer) for ladder in LADDERS}
-                points = [point for own in found[manner].values() for point in own]
-                yield from verdicts(str(manner), points, timer)
-            # Repeats are left out, since only the points that seemed slow get any.
-            mean = statistics.geometric_mean(map(Point.over_the_better_side, points))
-            yield Row(str(manner), "geometric mean, calibrated", f"{mean:.3f}× the better side", "1.05×", mean <= 1.05)
-        for manner in (manner for manner in found if manner == Manner(manner.threads)):
-            with manner.timer(folder) as timer:
-                points = [point for ladder in LADDERS for point in far(ladder, found[manner][ladder], timer)]
-                yield from verdicts(f"{manner}, large", points, timer)
+    yield calibration().row()
+    found = {}
+    for manner in manners():
+        with manner.timer() as timer:
+            found[manner] = {ladder: near(ladder, timer) for ladder in LADDERS}
+            points = [point for own in found[manner].values() for point in own]
+            yield from verdicts(str(manner), points, timer)
+        # Repeats are left out, since only the points that seemed slow get any.
+        mean = statistics.geometric_mean(map(Point.over_the_better_side, points))
+        yield Row(str(manner), "geometric mean, calibrated", f"{mean:.3f}× the better side", "1.05×", mean <= 1.05)
+    for manner in (manner for manner in found if manner == Manner(manner.threads)):
+        with manner.timer() as timer:
+            points = [point for ladder in LADDERS for point in far(ladder, found[manner][ladder], timer)]
+            yield from verdicts(f"{manner}, large", points, timer)

@@ -1,0 +1,34 @@
+"""One calibration of this machine, for all the groups that need a profile."""
+
+import functools
+import os
+import sys
+import time
+from typing import NamedTuple
+
+from common import COMMAND, Row, output, scratch
+
+MOST_SECONDS = 60
+UNTUNED, CALIBRATED = "no profile", "calibrated"
+
+
+class Calibration(NamedTuple):
+    profile: str
+    seconds: float
+
+    def row(self) -> Row:
+        return Row("offblas calibrate", "", f"{self.seconds:.0f} s", f"{MOST_SECONDS} s", self.seconds < MOST_SECONDS)
+
+
+@functools.cache
+def calibration() -> Calibration:
+    # It times the wheel of the first Python on the PATH.
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    profile, start = str(scratch() / "profile.toml"), time.perf_counter()
+    output([COMMAND, "calibrate", "--output", profile], PATH=path)
+    return Calibration(profile, time.perf_counter() - start)
+
+
+def profiles() -> dict[str, str]:
+    """The values of OFFBLAS_PROFILE under which a target must hold."""
+    return {UNTUNED: "off", CALIBRATED: calibration().profile}
