@@ -3,10 +3,9 @@
 import functools
 import os
 import sys
-import time
 from typing import NamedTuple
 
-from common import COMMAND, Row, output, scratch
+from common import COMMAND, Row, scratch, timed
 
 MOST_SECONDS = 60
 UNTUNED, CALIBRATED = "no profile", "calibrated"
@@ -24,9 +23,8 @@ class Calibration(NamedTuple):
 def calibration() -> Calibration:
     # It times the wheel of the first Python on the PATH.
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
-    profile, start = str(scratch() / "profile.toml"), time.perf_counter()
-    output([COMMAND, "calibrate", "--output", profile], PATH=path)
-    return Calibration(profile, time.perf_counter() - start)
+    profile = str(scratch() / "profile.toml")
+    return Calibration(profile, timed([COMMAND, "calibrate", "--output", profile], PATH=path).seconds)
 
 
 def profiles() -> dict[str, str]:

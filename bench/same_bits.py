@@ -6,24 +6,16 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from calibration import profiles
-from common import Row, traced
+from common import HERE, Row, traced
 
 RUNS = 10
 # With so few, the GPU is worth starting within seconds, and several runs fit side by side. That varies their timing.
 THREADS = 2
-SCRIPT = """
-import hashlib, numpy as np
-rng, digest = np.random.default_rng(1), hashlib.sha256()
-for n in [20, 1200, 150, 500] * 30:
-    a = rng.standard_normal((n, n))
-    for result in (a @ a, *np.linalg.eigh(a.T @ a), np.linalg.solve(a, a[0])):
-        digest.update(result.tobytes())
-print(digest.hexdigest())
-"""
+ORDERS = [20, 1200, 150, 500] * 30
 
 
 def same_bits() -> Iterator[Row]:
-    command = [sys.executable, "-c", SCRIPT]
+    command = [sys.executable, str(HERE.parent / "tests/programs/seeded.py"), *map(str, ORDERS)]
     for name, profile in profiles().items():
         variables = {"OFFBLAS_PROFILE": profile, "OPENBLAS_NUM_THREADS": str(THREADS)}
         with ThreadPoolExecutor(max(1, len(os.sched_getaffinity(0)) // (THREADS + 1))) as pool:

@@ -74,19 +74,8 @@ def test_threads_that_would_wait_for_the_gpu_use_the_cpu(forced, guest):
 
 
 def test_a_seeded_script_gives_the_same_bits_traced_or_not(forced, slow_cpu):
-    script = """
-import hashlib, numpy as np
-rng, digest = np.random.default_rng(1), hashlib.sha256()
-for n in [20, 300, 60, 200] * 5:
-    a = rng.standard_normal((n, n))
-    for result in (a @ a, *np.linalg.eigh(a.T @ a), np.linalg.solve(a, a[0])):
-        digest.update(result.tobytes())
-print(digest.hexdigest())
-"""
-    runs = [
-        forced.run(sys.executable, "-c", script, trace=run < 5, EMULATED_START_TENTHS=run % 3, **slow_cpu)
-        for run in range(10)
-    ]
+    command = [sys.executable, HERE / "programs/seeded.py", *[20, 300, 60, 200] * 5]
+    runs = [forced.run(*command, trace=run < 5, EMULATED_START_TENTHS=run % 3, **slow_cpu) for run in range(10)]
     assert len({run.stdout for run in runs}) == 1 and all(run.trace == runs[0].trace for run in runs[:5])
     assert {"start-up", "gpu-faster"} <= {line.reason for line in runs[0].trace}
 

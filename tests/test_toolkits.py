@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import HERE, Build, Line
+from harness import HERE, OFFLOADED, Build, Line
 
 SOLVER_SONAMES = {10: 10, 11: 11, 12: 11, 13: 12}
 
@@ -74,7 +74,7 @@ assert native.lapack("d", "potrf", "L", 9, np.eye(9), 9, route="cpu") == 0 and n
 def test_a_missing_function_disables_only_its_routine(mocked, tmp_path):
     install(12, tmp_path / "driver", tmp_path / "driver")
     result = mocked.run(sys.executable, "-c", "import numpy as n; n.linalg.cholesky(n.eye(9) @ n.eye(9))")
-    assert result.trace == {Line("dgemm", "gpu", "mode-gpu"): 1, Line("dpotrf", "cpu", "unsupported"): 1}
+    assert result.trace == {OFFLOADED: 1, Line("dpotrf", "cpu", "unsupported"): 1}
     assert result.stderr == "" and "without geev" in findings(mocked)["cuSOLVER"][1]
 
 
@@ -83,7 +83,7 @@ def test_a_program_that_resets_the_gpu_goes_on_with_the_cpu(mocked, tmp_path):
     product = "assert (numpy.ones((99, 99)) @ numpy.ones((99, 99)) == 99).all()"
     script = f"import ctypes, numpy; {product}; ctypes.CDLL('libcuda.so.1').cuDevicePrimaryCtxReset_v2(0); {product}"
     result = mocked.run(sys.executable, "-c", script)
-    assert result.trace == {Line("dgemm", "gpu", "mode-gpu"): 1, Line("dgemm", "cpu", "gpu-failed"): 1}
+    assert result.trace == {OFFLOADED: 1, Line("dgemm", "cpu", "gpu-failed"): 1}
     assert result.stderr.count("has reset the GPU") == 1
 
 
