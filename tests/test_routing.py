@@ -80,6 +80,14 @@ def test_a_seeded_script_gives_the_same_bits_traced_or_not(forced, slow_cpu):
     assert {"start-up", "gpu-faster"} <= {line.reason for line in runs[0].trace}
 
 
+def test_a_remembered_verdict_is_not_taken_for_another_call(forced):
+    """A trace has every call estimated afresh."""
+    settings = {"OFFBLAS_MODE": "auto", "OFFBLAS_GPU_START": "eager", "OFFBLAS_PROFILE": HERE / "profile.toml"}
+    command = [sys.executable, HERE / "programs/near_twins.py"]
+    fresh, remembered = (forced.run(*command, trace=trace, **settings).stdout.split() for trace in (True, False))
+    assert remembered == fresh == 2 * sorted(set(fresh), key=int)
+
+
 def test_a_seeded_sample_in_r_is_the_same_twice(forced):
     script = "set.seed(1); cat(sprintf('%a', MASS::mvrnorm(3, numeric(300), crossprod(matrix(rnorm(9e4), 300)))))"
     first, second = (forced.run(need("Rscript"), "-e", script) for _ in range(2))

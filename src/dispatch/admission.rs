@@ -12,8 +12,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 /// The ledger's three numbers. They take no lock, which a fork could leave held; threads that race
 /// may lose an entry.
 static LEDGER: [AtomicU64; 3] = [const { AtomicU64::new(0) }; 3];
-/// The real GPUs have replaced the presumed one.
 static SURVEYED: AtomicBool = AtomicBool::new(false);
+
+/// Whether the real GPUs have replaced the presumed one. Once they have, that stays so.
+pub fn is_surveyed() -> bool {
+    SURVEYED.load(Relaxed)
+}
 
 fn with_ledger<T>(change: impl FnOnce(&mut Ledger) -> T) -> T {
     let [forgone, begun, done] = LEDGER.each_ref().map(|cell| f64::from_bits(cell.load(Relaxed)));
@@ -40,7 +44,7 @@ pub fn admit(work: &Work, context: &Context) -> (Decision, Option<&'static Engin
     let decide = |machine: &Machine| cost::decide(work, machine, settings, context.mode);
     let without_gpu = |reason| (decide(&Machine { gpus: Err(reason), ..(context.machine)(None) }), None);
     loop {
-        let is_surveyed = SURVEYED.load(Relaxed);
+        let is_surveyed = is_surveyed();
         let machine = match lifecycle::known_fleet() {
             Some(Err(reason)) => return without_gpu(reason),
             fleet => (context.machine)(fleet.and_then(Result::ok).filter(|_| is_surveyed)),

@@ -11,7 +11,7 @@ mod patience;
 mod thread;
 mod worker;
 
-pub use admission::passed_on_cpu;
+pub use admission::{is_surveyed, passed_on_cpu};
 pub use fleet::Fleet;
 pub use lifecycle::{Status, status, survey};
 pub use thread::is_ours as on_own_thread;

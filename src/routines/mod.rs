@@ -42,6 +42,12 @@ pub trait Call: Copy {
     /// precision, and for LAPACK it is the volume of an eigenproblem that takes about as long.
     fn bulk(&self) -> u64;
 
+    /// Equal for two calls only if they are equally valid and have the same [`Work`]. It is optional, and pays for
+    /// routines that many threads finish in some tens of microseconds.
+    fn outline(&self) -> Option<[i64; 8]> {
+        None
+    }
+
     /// Refuses what the reference routine would refuse.
     ///
     /// # Safety

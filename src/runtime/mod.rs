@@ -7,6 +7,7 @@
 mod binding;
 pub mod control;
 pub mod counters;
+mod declined;
 pub mod explain;
 pub mod host;
 mod shortcut;
@@ -21,6 +22,7 @@ use crate::cost::{Decision, Reason};
 use crate::cpu::{Provider, Spelling};
 use crate::dispatch::{self, Context, Outcome};
 use crate::routines::{Call, Kind};
+use declined::Key;
 use state::State;
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -93,6 +95,14 @@ pub unsafe fn intercept<C: Call>(call: C, entry: Entry, forward: &dyn Fn(), quer
 }
 
 unsafe fn route<C: Call>(call: C, state: &'static State, entry: Entry, outside: Inside, query: &dyn Fn()) -> Outcome {
+    let mode = state.mode();
+    let may_be_resident = shortcut::may_be_resident::<C>(entry.spelling)
+        && state.device_pointers_in.is_some_and(|process| process == std::process::id());
+    // A trace shows the estimates, and a key says nothing of where the operands are.
+    let key = if state.settings.trace || may_be_resident { None } else { Key::of(&call, entry.provider, mode) };
+    if key.is_some_and(Key::is_declined) {
+        return Decision::from(Reason::CpuFaster).into();
+    }
     // SAFETY: the caller's promise; the routine is dropped before this returns.
     let routine = match unsafe { call.check(entry.provider) } {
         Ok(routine) => routine,
@@ -100,19 +110,20 @@ unsafe fn route<C: Call>(call: C, state: &'static State, entry: Entry, outside: 
     };
     let context = Context {
         settings: &state.settings,
-        mode: state.mode(),
+        mode,
         machine: &|fleet| state.host().machine(Some(entry.provider), fleet, &state.settings),
         is_counted: outside == Inside::Counted,
     };
-    if shortcut::may_be_resident::<C>(entry.spelling)
-        && state.device_pointers_in.is_some_and(|process| process == std::process::id())
-        && let Some(outcome) = dispatch::dispatch_resident(&routine, &context)
-    {
+    if may_be_resident && let Some(outcome) = dispatch::dispatch_resident(&routine, &context) {
         return outcome;
     }
     // Tracing brings here what the shortcut would have taken, and must not change its route.
     if state.is_small(&call) {
         return Decision::from(Reason::Small).into();
     }
-    dispatch::dispatch(&routine, query, &context)
+    let outcome = dispatch::dispatch(&routine, query, &context);
+    if let (Some(key), Reason::CpuFaster) = (key, outcome.decision.reason) {
+        key.decline();
+    }
+    outcome
 }

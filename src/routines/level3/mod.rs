@@ -113,6 +113,13 @@ impl<F: Family> Call for Request<F> {
         self.volume().saturating_mul(precision.flops_per_term() as u64 >> u32::from(!precision.is_double()))
     }
 
+    fn outline(&self) -> Option<[i64; 8]> {
+        let Arguments { name, side, uplo, transa, transb, diag, m, n, k, alpha, lda, ldb, beta, ldc, .. } = self.0;
+        let [no_alpha, no_beta] = [alpha, beta].map(|scalar| u8::from(scalar == Scalar::ZERO));
+        let options = i64::from_ne_bytes([side, uplo, transa, transb, diag, no_alpha, no_beta, 0]);
+        Some([name.index() as i64, options, m, n, k, lda, ldb, ldc])
+    }
+
     unsafe fn check(&self, cpu: &Provider) -> Checked<Accepted> {
         // SAFETY: the caller's promise.
         unsafe { F::check(&self.0) }.map(|task| Accepted { name: self.0.name, volume: self.volume(), task, cpu: *cpu })

@@ -1,0 +1,39 @@
+//! Calls that the cost model has kept on the CPU, so that a repeat of one needs no estimate.
+//!
+//! Between calls the model's code and tables fall out of the caches, and an estimate then takes microseconds. With
+//! many threads, the shortest calls that get one take only about ten times that.
+
+use crate::config::Mode;
+use crate::cpu::Provider;
+use crate::dispatch;
+use crate::routines::Call;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+static KEYS: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
+
+/// A hash of all that a verdict depends on, so that remembering one changes no route.
+#[derive(Clone, Copy)]
+pub(super) struct Key(u64);
+
+impl Key {
+    pub(super) fn of(call: &impl Call, provider: &Provider, mode: Mode) -> Option<Self> {
+        let mut hasher = DefaultHasher::new();
+        call.outline()?.hash(&mut hasher);
+        [provider.address, provider.threads().unwrap_or(0), mode as usize, dispatch::is_surveyed().into()]
+            .hash(&mut hasher);
+        Some(Self(hasher.finish()))
+    }
+
+    pub(super) fn is_declined(self) -> bool {
+        self.slot().load(Relaxed) == self.0
+    }
+
+    pub(super) fn decline(self) {
+        self.slot().store(self.0, Relaxed);
+    }
+
+    fn slot(self) -> &'static AtomicU64 {
+        &KEYS[self.0 as usize % KEYS.len()]
+    }
+}
