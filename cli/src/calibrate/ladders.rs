@@ -2,7 +2,7 @@
 
 use crate::bench::case::Case;
 use offblas_core::config::{Mode, Settings};
-use offblas_core::cost::{self, Correction, Machine};
+use offblas_core::cost::{self, Correction, Machine, Shape};
 
 /// One for each algorithm whose crossover matters. Each runs in double and in single precision.
 const ALGORITHMS: [&str; 9] = ["gemm", "syrk", "trsm", "getrf", "potrf", "geqrf", "syevd", "gesdd", "geev"];
@@ -74,9 +74,11 @@ impl Ladder {
             Some((work, [size, on_cpu(step.cpu), on_gpu, step.wheel.and_then(on_cpu)]))
         };
         let points: Vec<_> = steps.iter().filter_map(point).collect();
-        let column = |index: usize| points.iter().map(|(_, numbers)| numbers[index]).collect::<Option<_>>();
+        let column = |index: usize| points.iter().map(|(_, numbers)| numbers[index]).collect::<Option<Vec<_>>>();
         let [sizes, cpu, gpu, wheel] = [0, 1, 2, 3].map(|index| column(index).unwrap_or_default());
         let work = points.last()?.0;
+        // One ladder stands for flat calls of every proportion, which do not share a slow spot of one size.
+        let [cpu, wheel] = [cpu, wheel].map(|own| if work.shape() == Shape::Flat { without_spikes(&own) } else { own });
         Some(Correction {
             algorithm: work.effort.algorithm(),
             double: work.name.precision.is_double(),
@@ -90,5 +92,36 @@ impl Ladder {
             gpu,
             wheel,
         })
+    }
+}
+
+/// A point above both of its neighbours comes down to the higher one.
+fn without_spikes(factors: &[f64]) -> Vec<f64> {
+    let mut level = factors.to_vec();
+    for (index, three) in factors.windows(3).enumerate() {
+        level[index + 1] = three[1].min(three[0].max(three[2]));
+    }
+    level
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use offblas_core::cost::Profile;
+
+    /// The greatest of the CPU's and the wheel's factors, where the middle one of three steps is very slow.
+    fn peaks(first_case: &str) -> [f64; 2] {
+        let profile = Profile::parse(include_bytes!("../../../tests/profile.toml")).unwrap();
+        let ladder = all().into_iter().find(|ladder| ladder.cases[0].to_string() == first_case).unwrap();
+        let step = |(case, cpu): (&Case, f64)| Step { case: case.clone(), cpu, gpu: 1e-3, wheel: Some(cpu) };
+        let steps: Vec<_> = ladder.cases.iter().zip([1e-4, 1.0, 1e-4]).map(step).collect();
+        let Correction { cpu, wheel, .. } = ladder.correction(&steps, &profile.machine()).unwrap();
+        [cpu, wheel].map(|factors| factors.into_iter().fold(0.0, f64::max))
+    }
+
+    #[test]
+    fn a_lone_slow_step_counts_only_for_a_shape_that_it_stands_for() {
+        assert!(peaks("dgemm:600x200x64").iter().all(|&peak| peak < 10.0));
+        assert!(peaks("dgemm:64").iter().all(|&peak| peak > 1000.0));
     }
 }
