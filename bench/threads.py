@@ -5,13 +5,14 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from common import HERE, RUN, WARM, Row
 
 ORDERS = [256, 512, 2048]
-# The host's speed drifts, so the two processes take turns, and a ratio is the median of these rounds.
-ROUNDS = 5
+# The host's speed drifts, and one process can stay slower than its twin. So each round has a new pair, which take turns.
+ROUNDS = 7
 # OpenBLAS's threads spin for nearly this long after a turn.
 REST_SECONDS = 0.15
 # For each line of input it prints the seconds and the offloaded calls. A trace would cost the smallest products too much.
@@ -29,6 +30,12 @@ for line in sys.stdin:
 """
 
 
+class Round(NamedTuple):
+    plain_seconds: float
+    own_seconds: float
+    offloaded: int
+
+
 def start(prefix: list[str], threads_each: int) -> subprocess.Popen[str]:
     variables = {"OPENBLAS_NUM_THREADS": str(threads_each), "PYTHONPATH": str(HERE.parent / "python"), **WARM}
     command, pipe = [*prefix, sys.executable, "-c", SCRIPT], subprocess.PIPE
@@ -43,19 +50,32 @@ def turn(process: subprocess.Popen[str], order: int, count: int) -> tuple[float,
     return float(seconds), int(offloaded)
 
 
-def compare(plain: subprocess.Popen[str], ours: subprocess.Popen[str], order: int, threads_each: int) -> Row:
-    count = int(4e10 / order**3) + 16
+def count_of(order: int) -> int:
+    return int(4e10 / order**3) + 16
+
+
+def compare(plain: subprocess.Popen[str], ours: subprocess.Popen[str], order: int) -> Round:
     for process in (plain, ours):
         turn(process, order, 1)
-    rounds = [(turn(plain, order, count)[0], *turn(ours, order, count)) for _ in range(ROUNDS)]
+    return Round(turn(plain, order, count_of(order))[0], *turn(ours, order, count_of(order)))
+
+
+def one_round(threads_each: int) -> list[Round]:
+    with start([], threads_each) as plain, start(RUN, threads_each) as ours:
+        return [compare(plain, ours, order) for order in ORDERS]
+
+
+def summary(order: int, threads_each: int, rounds: Sequence[Round]) -> Row:
     theirs, own, offloaded = map(statistics.median, zip(*rounds, strict=True))
-    ratio = statistics.median(theirs / own for theirs, own, _ in rounds)
-    measured = f"openblas {theirs:.2f}, offblas {own:.2f} s; {offloaded:.0f} of {count} offloaded"
+    ratios = [each.plain_seconds / each.own_seconds for each in rounds]
+    ratio = statistics.median(ratios)
+    measured = f"openblas {theirs:.2f}, offblas {own:.2f} s; {offloaded:.0f} of {count_of(order)} offloaded"
+    result = f"{ratio:.2f}× openblas, from {min(ratios):.2f} to {max(ratios):.2f}"
     met = ratio >= 1 and (offloaded > 0 or order < ORDERS[-1])
-    return Row(f"16 threads of order {order}, {threads_each} for each", measured, f"{ratio:.2f}× openblas", "1×", met)
+    return Row(f"16 threads of order {order}, {threads_each} for each", measured, result, "1×", met)
 
 
 def threads() -> Iterator[Row]:
     for each in (1, len(os.sched_getaffinity(0))):
-        with start([], each) as plain, start(RUN, each) as ours:
-            yield from (compare(plain, ours, order, each) for order in ORDERS)
+        by_order = zip(*(one_round(each) for _ in range(ROUNDS)), strict=True)
+        yield from (summary(order, each, rounds) for order, rounds in zip(ORDERS, by_order, strict=True))
