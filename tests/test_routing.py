@@ -83,6 +83,7 @@ def test_a_seeded_script_gives_the_same_bits_traced_or_not(forced, slow_cpu):
 def test_a_remembered_verdict_is_not_taken_for_another_call(forced):
     """A trace has every call estimated afresh."""
     settings = {"OFFBLAS_MODE": "auto", "OFFBLAS_GPU_START": "eager", "OFFBLAS_PROFILE": HERE / "profile.toml"}
+    settings["PYTHONPATH"] = HERE.parent / "python"
     command = [sys.executable, HERE / "programs/near_twins.py"]
     fresh, remembered = (forced.run(*command, trace=trace, **settings).stdout.split() for trace in (True, False))
     assert remembered == fresh == 2 * sorted(set(fresh), key=int)

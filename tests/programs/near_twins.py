@@ -3,25 +3,23 @@
 import ctypes
 
 import numpy as np
+import offblas
 
 library, openblas = ctypes.CDLL(None), ctypes.CDLL("libopenblas.so.0")
-AUTO, GPU = 0, 2
 # Each is likelier than the last to be offloaded: alpha, beta, threads and the mode.
-KINDS = [(0, 1, 2, AUTO), (1, 1, 2, AUTO), (1, 0, 2, AUTO), (1, 0, 1, AUTO), (1, 0, 1, GPU)]
+KINDS = [(0, 1, 2, "auto"), (1, 1, 2, "auto"), (1, 0, 2, "auto"), (1, 0, 1, "auto"), (1, 0, 1, "gpu")]
 
 
 def offloaded():
-    row = np.zeros(8, np.uint64)
-    library.offblas_counters(row.ctypes, ctypes.c_size_t(1))
-    return int(row[3])
+    return sum(row.gpu_calls for row in offblas.counters().values())
 
 
 def is_offloaded(order, alpha, beta, threads, mode):
     openblas.openblas_set_num_threads(threads)
-    library.offblas_set_mode(mode)
     a, c, n, before = np.ones((order, order)), np.ones((order, order)), np.array(order, np.int32).ctypes, offloaded()
     scalars = [np.array(value, float).ctypes for value in (alpha, beta)]
-    library.dgemm_(b"N", b"N", n, n, n, scalars[0], a.ctypes, n, a.ctypes, n, scalars[1], c.ctypes, n)
+    with offblas.mode(mode):
+        library.dgemm_(b"N", b"N", n, n, n, scalars[0], a.ctypes, n, a.ctypes, n, scalars[1], c.ctypes, n)
     assert (c == alpha * order + beta).all()
     return offloaded() > before
 
