@@ -78,6 +78,33 @@ def test_a_missing_function_disables_only_its_routine(mocked, tmp_path):
     assert result.stderr == "" and "without geev" in findings(mocked)["cuSOLVER"][1]
 
 
+@pytest.mark.parametrize(
+    "major, value, n, line",
+    [
+        (13, 1, 50_000, Line("zgemm", "cpu", "unsupported")),
+        (13, 1, 40_000, Line("zgemm", "gpu", "mode-gpu")),
+        (13, 0, 50_000, Line("zgemm", "gpu", "mode-gpu")),
+        (12, 1, 50_000, Line("zgemm", "gpu", "mode-gpu")),
+    ],
+)
+def test_cublas_own_variable_turns_on_the_guard_for_emulation(mocked, compile_c, tmp_path, major, value, n, line):
+    """With zero-copy, one kernel has the whole result. Neither side writes it here, so it takes no memory."""
+    install(major, tmp_path / "driver")
+    script = f"""
+import mmap
+from ctypes import *
+libc, size = CDLL(None), 16 * {n}**2
+libc.mmap.restype = c_void_p
+c = c_void_p(libc.mmap(None, c_size_t(size), mmap.PROT_READ, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, c_long()))
+n, k = byref(c_int({n})), byref(c_int(1))
+a, one, zero = (c_double * (2 * {n}))(), (c_double * 2)(1), (c_double * 2)()
+libc.zgemm_(b"N", b"T", n, n, k, one, a, n, a, n, zero, c, n)
+"""
+    variables = {"CUBLAS_EMULATE_DOUBLE_PRECISION": value, "MOCK_DRIVER": major * 1000, "MOCK_IDLE": 1}
+    variables |= {"OFFBLAS_ZERO_COPY": "on", "OFFBLAS_CPU_BLAS_LIB": compile_c("idle_blas", "-shared")}
+    assert mocked.run(sys.executable, "-c", script, **variables).trace == {line: 1}
+
+
 def test_a_real_toolkit_without_cusolver(real_gpu, compile_c):
     hidden = {"LD_AUDIT": compile_c("hide_cusolver", "-shared", "-fPIC")}
     script = "import numpy as n; assert (n.linalg.cholesky(2 * n.eye(9) @ (2 * n.eye(9))) == 2 * n.eye(9)).all()"

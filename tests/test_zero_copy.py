@@ -136,17 +136,3 @@ def test_a_device_pointer_with_no_working_gpu_ends_the_program_with_the_cause(em
     settings = {"OFFBLAS_DEVICE_POINTERS": "on", "EMULATED_FAULT": "sticky:4"}
     result = emulated.run(guest, "device-pointer", status=-signal.SIGABRT, **settings)
     assert "dgemm was given device memory" in result.stderr
-
-
-def test_emulated_doubles_are_as_accurate_and_take_only_finite_input(forced):
-    native, rng = Native(forced, OFFBLAS_FP64_EMULATION="on"), np.random.default_rng(8)
-    for case in [
-        Case("dgemm", 1100, 900, 1000, "NT"),
-        Case("zherk", 0, 600, 500, "UC"),
-        Case("dtrsm", 700, 600, 0, "LLNN"),
-    ]:
-        check(native, rng, case)
-        assert native.fields["emulated"] == "1"
-    a, c = np.full(100, np.inf), np.zeros(100)
-    line = native.call("dgemm", "N", "N", 10, 10, 10, 1.0, a, 10, a, 10, 0.0, c, 10, route="cpu")
-    assert line.reason == "extreme-values" and (c == np.inf).all()

@@ -1,3 +1,4 @@
 /* A BLAS and LAPACK whose answers are all wrong. */
 #define IDLE(name) void name##_(void) {}
-IDLE(dgemm) IDLE(dgeqp3) IDLE(dormqr) IDLE(dorgqr) IDLE(dgels) IDLE(dgetrs) IDLE(dtrtri) IDLE(dgecon) IDLE(dsygvd) IDLE(dgeev)
+IDLE(dgemm) IDLE(zgemm)
+IDLE(dgeqp3) IDLE(dormqr) IDLE(dorgqr) IDLE(dgels) IDLE(dgetrs) IDLE(dtrtri) IDLE(dgecon) IDLE(dsygvd) IDLE(dgeev)

@@ -1,4 +1,5 @@
-/* cuBLAS's Level 3 for mock_driver.c, by OpenBLAS. MAJOR is its CUDA version. */
+/* cuBLAS's Level 3 for mock_driver.c, by OpenBLAS. MAJOR is its CUDA version.
+   With MOCK_IDLE set, gemm touches no memory, so that its operands can have any size. */
 #include "mock_lock.h"
 #include <dlfcn.h>
 #include <signal.h>
@@ -32,6 +33,7 @@ int cublasSetFixedPointEmulationMantissaControl() { return 0; }
     int cublas##P##gemm_v2(void *h, int op_a, int op_b, int m, int n, int k, void *alpha, void *a, int lda, void *b, \
                            int ldb, void *beta, void *c, int ldc) { \
         if (k == 0 && MAJOR < 13) raise(SIGFPE); \
+        if (getenv("MOCK_IDLE")) return 0; \
         hold_lock("MOCK_GEMM"); \
         return routine(#p "gemm_")(OP(op_a), OP(op_b), &m, &n, &k, alpha, a, &lda, b, &ldb, beta, c, &ldc), 0; \
     } \
