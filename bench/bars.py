@@ -230,6 +230,7 @@ GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
     "processes": processes.processes,
     "same-bits": same_bits.same_bits,
     "threads": threads.threads,
+    "own-share": threads.own_share,
 }
 
 

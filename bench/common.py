@@ -67,10 +67,10 @@ def traced(command: Sequence[str], **variables: str) -> Run:
         return run._replace(trace=log.read())
 
 
-def compiled(name: str) -> str:
-    """A C program of this folder, linked to the system's BLAS."""
+def compiled(name: str, *flags: str) -> str:
+    """A C program of this folder. With no flags it is linked to the system's BLAS."""
     program = str(scratch() / name)
-    output(["cc", "-O2", "-o", program, str(HERE / f"{name}.c"), "-l:libblas.so.3"])
+    output(["cc", "-O2", "-o", program, str(HERE / f"{name}.c"), *(flags or ["-l:libblas.so.3"])])
     return program
 
 

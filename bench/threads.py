@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from common import HERE, RUN, WARM, Row
+from common import HERE, RUN, WARM, Row, compiled, output
 
 ORDERS = [256, 512, 2048]
 # The host's speed drifts, and one process can stay slower than its twin. So each round has a new pair, which take turns.
@@ -79,3 +79,20 @@ def threads() -> Iterator[Row]:
     for each in (1, len(os.sched_getaffinity(0))):
         by_order = zip(*(one_round(each) for _ in range(ROUNDS)), strict=True)
         yield from (summary(order, each, rounds) for order, rounds in zip(ORDERS, by_order, strict=True))
+
+
+def own_share() -> Iterator[Row]:
+    """What offblas adds to the calls that it keeps on the CPU. Their throughput is too noisy to show that."""
+    stopwatch = compiled("stopwatch", "-shared", "-fPIC", "-Wl,--no-as-needed", "-l:libopenblas.so.0")
+    command = [compiled("crowd", "-pthread", stopwatch), str(ORDERS[0])]
+    for each in (1, len(os.sched_getaffinity(0))):
+        for name, prefix in [("without offblas", []), ("with offblas", RUN)]:
+            case = f"16 threads of order {ORDERS[0]}, {each} for each, {name}"
+            times = [float(word) for word in output(prefix + command, OPENBLAS_NUM_THREADS=str(each), **WARM).split()]
+            inside, around = times[::2], times[1::2]
+            if not times:
+                yield Row(case, "no call stayed on the CPU", "", "none", True)
+                continue
+            measured = f"{len(inside)} calls on the CPU; inside OpenBLAS {statistics.mean(inside):.0f} µs, "
+            measured += f"around it {statistics.mean(around):.2f}, median {statistics.median(around):.2f}"
+            yield Row(case, measured, f"{sum(around) / sum(times):.2%} of the time", "none", True)
