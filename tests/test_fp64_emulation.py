@@ -4,7 +4,8 @@ import sys
 
 import numpy as np
 from harness import OFFLOADED, Line
-from level3 import Case, check
+from level3 import Case, assert_product, check
+from matrices import norm
 from native import THRESHOLD, Native, random
 
 CLIENT = """
@@ -42,15 +43,11 @@ def test_cublas_own_variable_keeps_accuracy_and_special_values(forced, on_gpu, t
         with np.load(tmp_path / "found.npz") as found:
             return list(found.values())
 
-    def assert_is_product(product, left, right):
-        assert (abs(product - left @ right) <= THRESHOLD * np.finfo(float).eps * (abs(left) @ abs(right))).all()
-
     real, complex_, solution, spread = results(1)
     # Other bits show that the variable took effect.
     assert (real != results(0)[0]).any() == on_gpu
-    assert_is_product(real, a, b)
-    assert_is_product(complex_, y, z)
-    norms = [np.linalg.norm(matrix, 1) for matrix in (a @ solution - b, a, solution)]
-    assert norms[0] <= THRESHOLD * np.finfo(float).eps * norms[1] * norms[2]
+    assert_product(real, 1, a, b, 0, np.zeros(1))
+    assert_product(complex_, 1, y, z, 0, np.zeros(1))
+    assert norm(a @ solution - b) <= THRESHOLD * np.finfo(float).eps * norm(a) * norm(solution)
     assert (spread[3] == np.inf * b[5]).all() and np.isnan(spread[7]).all()
-    assert_is_product(np.delete(spread, [3, 7], 0), np.delete(special, [3, 7], 0), b)
+    assert_product(np.delete(spread, [3, 7], 0), 1, np.delete(special, [3, 7], 0), b, 0, np.zeros(1))
