@@ -1,4 +1,4 @@
-"""Real programs as whole processes, with default settings, beside OpenBLAS and best-tuned NVBLAS."""
+"""Real programs as whole processes, without a profile and with one, beside OpenBLAS and best-tuned NVBLAS."""
 
 import math
 import os
@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from calibration import calibration, profiles
 from common import HERE, Row, Run, scratch, timed, traced
 
 NVBLAS = Path(os.environ.get("NVBLAS", "/usr/local/cuda/lib64/libnvblas.so"))
-NVBLAS_TILES = [2048, 4096, 8192]
+NVBLAS_TILES = (2048, 4096, 8192)
 # The normal equations of a square matrix lose half the digits.
 TOLERANCE = 1e-5
 
@@ -19,6 +20,7 @@ class Program(NamedTuple):
     name: str
     command: list[str]
     least_speed_up: float
+    nvblas_tiles: tuple[int, ...] = NVBLAS_TILES
 
 
 def in_r(script: str, *arguments: str) -> list[str]:
@@ -30,8 +32,9 @@ R = [
     Program("R, lm, glm and prcomp", in_r("analysis.R"), 5),
 ]
 R_LARGE = [Program("R, matrix tasks at three times the size", in_r("matrix_tasks.R", "3"), 5)]
+# The wheels' BLAS has other names, so no call reaches NVBLAS and there is nothing to tune.
 SCIKIT_LEARN = [
-    Program(f"scikit-learn, {model}", [sys.executable, str(HERE / "workloads/learning.py"), model], 5)
+    Program(f"scikit-learn, {model}", [sys.executable, str(HERE / "workloads/learning.py"), model], 5, NVBLAS_TILES[:1])
     for model in ("pca", "ridge", "gaussian-process")
 ]
 
@@ -41,35 +44,43 @@ def agree(first: Run, second: Run) -> bool:
     return all(math.isclose(float(a), float(b), rel_tol=TOLERANCE) for a, b in pairs)
 
 
-def tuned_nvblas(command: list[str]) -> Run:
+def tuned_nvblas(program: Program) -> Run:
     folder = scratch()
 
     def with_tile(tile: int) -> Run:
         config = folder / "nvblas.conf"
         lines = [f"LOGFILE {folder}/log", "CPU_BLAS_LIB libopenblas.so.0", "AUTOPIN_MEM_ENABLED", f"TILE_DIM {tile}"]
         config.write_text("".join(f"NVBLAS_{line}\n" for line in lines))
-        return timed(command, LD_PRELOAD=str(NVBLAS), NVBLAS_CONFIG_FILE=str(config))
+        return timed(program.command, LD_PRELOAD=str(NVBLAS), NVBLAS_CONFIG_FILE=str(config))
 
-    return min(map(with_tile, NVBLAS_TILES))
+    return min(map(with_tile, program.nvblas_tiles))
 
 
-def compare(program: Program) -> Row:
-    ours = traced(program.command)
-    runs = {"openblas": timed(program.command), "offblas": ours}
-    if not agree(ours, runs["openblas"]):
-        sys.exit(f"{program.name} gave other results: {[run.output for run in runs.values()]}")
+def where_the_time_went(run: Run) -> str:
+    routines = run.report()["routines"]
+    inside = [f"{row['routine']} {row['seconds']:.2f} {row['reasons']}" for row in routines if row["seconds"] >= 0.05]
+    elsewhere = run.seconds - sum(row["seconds"] for row in routines)
+    return ", ".join([*inside, f"elsewhere {elsewhere:.2f}"])
+
+
+def compare(program: Program) -> Iterator[Row]:
+    # The first run also reads the client from disk.
+    traced(program.command, OFFBLAS_PROFILE=calibration().profile)
+    ours = {name: traced(program.command, OFFBLAS_PROFILE=profile) for name, profile in profiles().items()}
+    plain = timed(program.command)
+    rivals = f"openblas {plain.seconds:.2f}"
     if NVBLAS.exists():
-        runs["nvblas-tuned"] = tuned_nvblas(program.command)
+        rivals += f", nvblas-tuned {tuned_nvblas(program).seconds:.2f}"
     else:
         print(f"NVBLAS was skipped: there is no {NVBLAS}; set NVBLAS to its path", file=sys.stderr)
-    routines = ours.report()["routines"]
-    inside = [f"{row['routine']} {row['seconds']:.2f} {row['reasons']}" for row in routines if row["seconds"] >= 0.05]
-    elsewhere = ours.seconds - sum(row["seconds"] for row in routines)
-    measured = ", ".join(f"{library} {own.seconds:.2f}" for library, own in runs.items())
-    measured += f" s; of offblas's: {', '.join([*inside, f'elsewhere {elsewhere:.2f}'])}"
-    ratio, least = runs["openblas"].seconds / ours.seconds, program.least_speed_up
-    return Row(program.name, measured, f"{ratio:.2f}× openblas", f"{least:g}×", ratio >= least)
+    for name, run in ours.items():
+        if not agree(run, plain):
+            sys.exit(f"{program.name}, {name}, gave {run.output!r} where OpenBLAS gave {plain.output!r}")
+        measured = f"{rivals}, offblas {run.seconds:.2f} s; of offblas's: {where_the_time_went(run)}"
+        ratio, least = plain.seconds / run.seconds, program.least_speed_up
+        yield Row(f"{program.name}, {name}", measured, f"{ratio:.2f}× openblas", f"{least:g}×", ratio >= least)
 
 
 def programs(chosen: list[Program]) -> Iterator[Row]:
-    return map(compare, chosen)
+    for program in chosen:
+        yield from compare(program)
