@@ -2,18 +2,21 @@
 
 import math
 import os
+import statistics
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from calibration import calibration, profiles
-from common import HERE, Row, Run, scratch, timed, traced
+from calibration import profiles
+from common import HERE, RUN, WARM, Row, Run, scratch, timed, traced
 
 NVBLAS = Path(os.environ.get("NVBLAS", "/usr/local/cuda/lib64/libnvblas.so"))
 NVBLAS_TILES = (2048, 4096, 8192)
 # The normal equations of a square matrix lose half the digits.
 TOLERANCE = 1e-5
+# The targets are for default settings, so this is only shown.
+EAGER = "GPU_START eager"
 
 
 class Program(NamedTuple):
@@ -21,6 +24,8 @@ class Program(NamedTuple):
     command: list[str]
     least_speed_up: float
     nvblas_tiles: tuple[int, ...] = NVBLAS_TILES
+    # For a program so near its target that the trace or one run's noise would decide.
+    untraced_rounds: int = 0
 
 
 def in_r(script: str, *arguments: str) -> list[str]:
@@ -28,7 +33,7 @@ def in_r(script: str, *arguments: str) -> list[str]:
 
 
 R = [
-    Program("R, matrix tasks", in_r("matrix_tasks.R", "1"), 1),
+    Program("R, matrix tasks", in_r("matrix_tasks.R", "1"), 1, untraced_rounds=5),
     Program("R, lm, glm and prcomp", in_r("analysis.R"), 5),
 ]
 R_LARGE = [Program("R, matrix tasks at three times the size", in_r("matrix_tasks.R", "3"), 5)]
@@ -63,12 +68,29 @@ def where_the_time_went(run: Run) -> str:
     return ", ".join([*inside, f"elsewhere {elsewhere:.2f}"])
 
 
+def in_turns(program: Program) -> dict[str, list[float]]:
+    """Each round's seconds on OpenBLAS, and under each profile."""
+    found: dict[str, list[float]] = {}
+    for _ in range(program.untraced_rounds):
+        found.setdefault("openblas", []).append(timed(program.command).seconds)
+        for name, profile in profiles().items():
+            found.setdefault(name, []).append(timed([*RUN, *program.command], OFFBLAS_PROFILE=profile).seconds)
+    return found
+
+
+def spread(seconds: list[float]) -> str:
+    extremes = f" ({min(seconds):.2f} to {max(seconds):.2f})" if len(seconds) > 1 else ""
+    return f"{statistics.median(seconds):.2f}{extremes}"
+
+
 def compare(program: Program) -> Iterator[Row]:
-    # The first run also reads the client from disk.
-    traced(program.command, OFFBLAS_PROFILE=calibration().profile)
+    # The first run also reads the client and CUDA from disk.
+    traced(program.command, OFFBLAS_PROFILE="off", **WARM)
     ours = {name: traced(program.command, OFFBLAS_PROFILE=profile) for name, profile in profiles().items()}
+    ours[EAGER] = traced(program.command, OFFBLAS_PROFILE="off", **WARM)
     plain = timed(program.command)
-    rivals = f"openblas {plain.seconds:.2f}"
+    seconds = {name: [run.seconds] for name, run in (ours | {"openblas": plain}).items()} | in_turns(program)
+    rivals = f"openblas {spread(seconds['openblas'])}"
     if NVBLAS.exists():
         rivals += f", nvblas-tuned {tuned_nvblas(program).seconds:.2f}"
     else:
@@ -76,9 +98,11 @@ def compare(program: Program) -> Iterator[Row]:
     for name, run in ours.items():
         if not agree(run, plain):
             sys.exit(f"{program.name}, {name}, gave {run.output!r} where OpenBLAS gave {plain.output!r}")
-        measured = f"{rivals}, offblas {run.seconds:.2f} s; of offblas's: {where_the_time_went(run)}"
-        ratio, least = plain.seconds / run.seconds, program.least_speed_up
-        yield Row(f"{program.name}, {name}", measured, f"{ratio:.2f}× openblas", f"{least:g}×", ratio >= least)
+        measured = f"{rivals}, offblas {spread(seconds[name])} s; in the trace: {where_the_time_went(run)}"
+        ratio = statistics.median(seconds["openblas"]) / statistics.median(seconds[name])
+        least = 0 if name == EAGER else program.least_speed_up
+        target = f"{least:g}×" if least else "none"
+        yield Row(f"{program.name}, {name}", measured, f"{ratio:.2f}× openblas", target, ratio >= least)
 
 
 def programs(chosen: list[Program]) -> Iterator[Row]:
