@@ -208,11 +208,11 @@ impl<Space: Copy> Matrix<Space> {
         Self { rows: 1, cols: self.rows.min(self.cols), ld: self.ld + 1, ..self.with_part(Part::Full) }
     }
 
-    /// A square triangle without its diagonal, which is a triangle one size smaller.
+    /// A triangle or a trapezoid without its main diagonal, which is one a size smaller.
     pub fn strict(&self) -> Self {
-        let (first, last) = (0..self.rows - 1, 1..self.rows);
-        let block = if self.part == Part::Upper { Block::new(first, last) } else { Block::new(last, first) };
-        self.block(&block).with_part(self.part)
+        let op = if self.part == Part::Upper { Op::Transpose } else { Op::Plain };
+        let (rows, cols) = op.orient(self.rows, self.cols);
+        self.block(&Block::under(op, 1..rows, 0..cols.min(rows - 1))).with_part(self.part)
     }
 
     /// The rows of column `col` that hold data.

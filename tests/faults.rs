@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 const N: usize = 20;
 const LD: usize = N + 3;
+const PANEL: usize = 8;
 const STRATEGIES: [Strategy; 4] = [Strategy::Staged, Strategy::Pinned, Strategy::Mapped, Strategy::Direct];
 
 /// Three matrices, one after the other, of elements of this many doubles.
@@ -43,7 +44,7 @@ fn sweep<C: Call>(name: &str, memory_limit: Option<usize>, call: impl Fn(Name, [
             // SAFETY: the arrays are N by N with this leading dimension, and outlive the routine.
             let routine = unsafe { call(name, addresses).check(&provider) }.unwrap();
             let job =
-                Job::new(Route { strategy, ..Route::default() }, Limits { panel: Some(8), ..Limits::of(threads) });
+                Job::new(Route { strategy, ..Route::default() }, Limits { panel: Some(PANEL), ..Limits::of(threads) });
             let result = link.run(&job, 0, &routine.operands(), |pipeline| routine.run(pipeline));
             if result.is_err() {
                 // SAFETY: the only share has returned.
@@ -144,6 +145,7 @@ fn linear_systems() {
     sweep_lapack::<lapack::Getri>("dgetri", N, 0);
     sweep_lapack::<lapack::Condition>("dgecon", N, 0);
     sweep_lapack::<lapack::Condition>("dpocon", N, 0);
+    sweep_lapack::<lapack::Potrf>("dpotrf", PANEL, 0);
     sweep_lapack::<lapack::Potrf>("dpotrf", N, 0);
     sweep_lapack::<lapack::Potrs>("dpotrs", N, 0);
     sweep_lapack::<lapack::Posv>("dposv", N, 0);

@@ -1,5 +1,6 @@
 """LAPACK's residual and orthogonality ratios. On a real GPU the matrices are of order 2000 and more."""
 
+import itertools
 import sys
 
 import numpy as np
@@ -17,7 +18,7 @@ from matrices import (
     hermitian,
     output,
 )
-from native import DTYPES, SENTINEL, Padded, apply, random, real_dtype, sparse_singles, wide
+from native import DTYPES, SENTINEL, Native, Padded, apply, random, real_dtype, sparse_singles, wide
 
 # Every precision on a random matrix, and every kind of matrix in double.
 CASES = [(letter, "random") for letter in "sdcz"] + [("d", kind) for kind in KINDS[1:]]
@@ -106,6 +107,23 @@ print(scipy.linalg.lapack.dtgsyl(a, b, c, d, e, f, ijob=2)[3])
 @full_rank
 @pytest.mark.parametrize("uplo", "LU")
 def test_cholesky(native, rng, letter, kind, n, uplo):
+    check_cholesky(native, rng, letter, kind, n, uplo)
+
+
+@pytest.mark.parametrize("zero_copy", ["off", "on"])
+def test_cholesky_in_panels(forced, rng, zero_copy, n):
+    """There are six, and the last has one column."""
+    native = Native(forced, OFFBLAS_TILE_DIM=str(n // 5), OFFBLAS_ZERO_COPY=zero_copy)
+    for (letter, kind), uplo in itertools.product(CASES[:-1], "LU"):
+        check_cholesky(native, rng, letter, kind, n // 5 * 5 + 1, uplo)
+
+
+@pytest.mark.parametrize("letter, order, uplo", [("d", 3601, "U"), ("z", 2601, "L")])
+def test_cholesky_of_an_order_that_goes_in_panels_by_default(real_gpu, native, rng, letter, order, uplo):
+    check_cholesky(native, rng, letter, "random", order, uplo)
+
+
+def check_cholesky(native, rng, letter, kind, n, uplo):
     a, b = hermitian(rng, letter, kind, n), random(rng, letter, n, 5)
     # The diagonal's imaginary parts are not to be read.
     given = a + 1j * np.eye(n, dtype=a.dtype) if letter in "cz" else a

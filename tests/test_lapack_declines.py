@@ -13,6 +13,11 @@ def on_cpu(forced):
     return Native(forced, route="cpu", OFFBLAS_MODE="cpu")
 
 
+@pytest.fixture(scope="module")
+def in_panels(forced):
+    return Native(forced, OFFBLAS_TILE_DIM=str(N // 3))
+
+
 def arguments_for(letter, family, a):
     a, b = Padded(a, 2).arguments, Padded(np.ones((N, 2), a.dtype), 0).arguments
     square = Padded(np.zeros((N, N), b[0].dtype), 0).arguments
@@ -38,7 +43,7 @@ def arguments_for(letter, family, a):
 
 @pytest.fixture
 def declined(forced, on_cpu, native):
-    def check(letter, family, a, reason):
+    def check(letter, family, a, reason, native=native):
         results = []
         for library in (native, on_cpu):
             arguments, work = arguments_for(letter, family, a)
@@ -89,6 +94,20 @@ def test_an_indefinite_matrix(declined, letter, place):
     assert declined(letter, "potrf", a, "degenerate")[0] == place + 1
     assert declined(letter, "posv", a, "degenerate")[0] == place + 1
     assert declined(letter, "sygvd", a, "degenerate")[0] == N + place + 1
+
+
+@pytest.mark.parametrize("letter", "sdcz")
+@pytest.mark.parametrize("place", [0, N // 2, N - 1])
+@pytest.mark.parametrize("family", ["potrf", "posv"])
+def test_a_bad_panel_takes_back_those_before_it(declined, in_panels, letter, family, place):
+    a = definite(letter)
+    a[place, place] = -1
+    assert declined(letter, family, a, "degenerate", in_panels)[0] == place + 1
+    # With a positive diagonal, only the factorization itself can tell.
+    a[place, place] = 1e-3
+    assert declined(letter, family, a, "degenerate", in_panels)[0] > 0
+    a[place, place] = np.inf
+    declined(letter, family, a, "extreme-values", in_panels)
 
 
 @pytest.mark.parametrize("letter", "sz")

@@ -35,10 +35,12 @@ pub enum Kernel {
         beta: Scalar,
         c: M,
     },
-    /// `C = op(A) op(A)ᴴ`, on the triangle that `c` stores.
+    /// `C = alpha op(A) op(A)ᴴ + beta C`, on the triangle that `c` stores. The scalars are real.
     Gram {
+        alpha: Scalar,
         op: Op,
         a: M,
+        beta: Scalar,
         c: M,
     },
     /// `B = alpha op(A)⁻¹ B`, or with A on the right, for the triangle that `a` stores.
@@ -83,6 +85,11 @@ pub enum Kernel {
 }
 
 impl Kernel {
+    /// `C = op(A) op(A)ᴴ`
+    pub fn gram(op: Op, a: M, c: M) -> Self {
+        Self::Gram { alpha: Scalar::ONE, op, a, beta: Scalar::ZERO, c }
+    }
+
     /// `B = op(A)⁻¹ B`
     pub fn solve(op: Op, unit: bool, a: M, b: M) -> Self {
         Self::Trsm { side: Side::Left, alpha: Scalar::ONE, op, unit, a, b }
@@ -106,6 +113,11 @@ pub enum Factor {
     },
     Potrf {
         a: M,
+    },
+    /// Leaves `info` on the device instead, as one 32-bit integer, so that its launch does not wait for it.
+    QueuedPotrf {
+        a: M,
+        info: M,
     },
     Geqrf {
         a: M,

@@ -124,15 +124,15 @@ impl Blas {
                     }
                 }
             }
-            Kernel::Gram { op: op_a, a, c } => {
+            Kernel::Gram { alpha, op: op_a, a, beta, c } => {
                 let p = c.precision();
-                let (one, zero) = (Scalar::ONE.to_element(p), Scalar::ZERO.to_element(p));
+                let (alpha, beta) = (alpha.to_element(p), beta.to_element(p));
                 let (n, k) = (int(c.rows())?, int(op_a.orient(a.rows(), a.cols()).1)?);
                 // SAFETY: as above. herk reads the real part of each scalar.
                 unsafe {
                     call_in!(p, cublas::[cublasSsyrk_v2 cublasDsyrk_v2 cublasCherk_v2 cublasZherk_v2](
-                        self.handle(p)?, fill(c), op(op_a), n, k, one.as_ptr(),
-                        at(a), int(a.ld())?, zero.as_ptr(), at(c), int(c.ld())?
+                        self.handle(p)?, fill(c), op(op_a), n, k, alpha.as_ptr(),
+                        at(a), int(a.ld())?, beta.as_ptr(), at(c), int(c.ld())?
                     ))
                 }
             }

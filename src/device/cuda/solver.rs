@@ -1,4 +1,4 @@
-//! Factorizations through cuSOLVER. Each waits for its result, to read `info`.
+//! Factorizations through cuSOLVER. All but the queued one wait for their result, to read `info`.
 
 use super::blas::Blas;
 use super::loader;
@@ -108,11 +108,12 @@ impl Solver {
 
     pub fn launch(&self, factor: &Factor, blas: &Blas, workspace: &mut Workspace) -> Result<()> {
         // SAFETY: the views are device memory in the shapes that `Factor` describes.
-        self.checked(|| unsafe {
+        let mut queue = || unsafe {
             match *factor {
                 Factor::Getrf { a, pivots } => self.getrf(a, pivots, workspace),
                 Factor::Getrs { op, a, pivots, b } => self.getrs(op, a, pivots, b),
-                Factor::Potrf { a } => self.potrf(a, workspace),
+                Factor::Potrf { a } => self.potrf(a, self.info, workspace),
+                Factor::QueuedPotrf { a, info } => self.potrf(a, at(info), workspace),
                 Factor::Geqrf { a, tau } => self.geqrf(a, tau, workspace),
                 Factor::Orgqr { a, tau } => self.orgqr(a, tau, workspace),
                 Factor::Ormqr { side, op, a, tau, c } => self.ormqr(side, op, a, tau, c, workspace),
@@ -121,7 +122,8 @@ impl Solver {
                 Factor::Geev { a, w, right } => self.geev(a, w, right, workspace),
                 Factor::Svd { a, s, vectors } => self.svd(a, s, vectors, blas, workspace),
             }
-        })
+        };
+        if matches!(factor, Factor::QueuedPotrf { .. }) { queue() } else { self.checked(queue) }
     }
 }
 
@@ -146,13 +148,13 @@ impl Solver {
         ))
     }
 
-    unsafe fn potrf(&self, a: M, workspace: &mut Workspace) -> Result<()> {
+    unsafe fn potrf(&self, a: M, info: *mut i32, workspace: &mut Workspace) -> Result<()> {
         let (h, p, (n, _, lda)) = (self.handle, a.precision(), shape(a)?);
         with_work!(workspace, p, [
             cusolverDnSpotrf_bufferSize cusolverDnDpotrf_bufferSize cusolverDnCpotrf_bufferSize cusolverDnZpotrf_bufferSize
         ](h, LOWER, n, at(a), lda), |work, lwork| call_in!(p, dn::[
             cusolverDnSpotrf cusolverDnDpotrf cusolverDnCpotrf cusolverDnZpotrf
-        ](h, LOWER, n, at(a), lda, work as _, lwork, self.info)))
+        ](h, LOWER, n, at(a), lda, work as _, lwork, info)))
     }
 
     unsafe fn geqrf(&self, a: M, tau: M, workspace: &mut Workspace) -> Result<()> {

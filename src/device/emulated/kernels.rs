@@ -32,6 +32,7 @@ pub fn run(kernel: &Kernel, memory: &Memory) -> Result<()> {
         Getrf { a, .. }
         | Getrs { a, .. }
         | Potrf { a }
+        | QueuedPotrf { a, .. }
         | Geqrf { a, .. }
         | Orgqr { a, .. }
         | Ormqr { a, .. }
@@ -46,7 +47,7 @@ pub fn run(kernel: &Kernel, memory: &Memory) -> Result<()> {
 #[rustfmt::skip]
 impl Context<'_> {
     fn run(&self, kernel: &Kernel) -> Result<()> {
-        let (at, one, zero) = (|matrix| self.at(matrix), Number(Scalar::ONE), Number(Scalar::ZERO));
+        let at = |matrix| self.at(matrix);
         match *kernel {
             Kernel::Gemm { alpha, op_a, a, op_b, b, beta, c } => {
                 let (m, k) = op_a.orient(a.rows(), a.cols());
@@ -62,10 +63,12 @@ impl Context<'_> {
                     on(side), uplo(a), rows(c), cols(c), Number(alpha), at(a), ld(a), at(b), ld(b), Number(beta), at(c), ld(c),
                 ]);
             }
-            Kernel::Gram { op, a, c } => {
+            Kernel::Gram { alpha, op, a, beta, c } => {
                 let (n, k) = op.orient(a.rows(), a.cols());
                 assert_eq!((n, n), (c.rows(), c.cols()));
-                self.call(self.either("syrk", "herk"), &[uplo(c), self.op(op), Int(n), Int(k), one, at(a), ld(a), zero, at(c), ld(c)]);
+                self.call(self.either("syrk", "herk"), &[
+                    uplo(c), self.op(op), Int(n), Int(k), Number(alpha), at(a), ld(a), Number(beta), at(c), ld(c),
+                ]);
             }
             Kernel::Trsm { side, alpha, op, unit, a, b } => self.triangular("trsm", (side, alpha, op, unit), a, b),
             Kernel::Trmm { side, alpha, op, unit, a, b, c } => {
@@ -107,6 +110,10 @@ impl Context<'_> {
                 self.lapack("getrs", &[self.op(op), rows(a), cols(b), at(a), ld(a), at(pivots), at(b), ld(b)], "", a)
             }
             Factor::Potrf { a } => self.lapack("potrf", &[lower, rows(a), at(a), ld(a)], "", a),
+            Factor::QueuedPotrf { a, info } => {
+                self.call("potrf", &[lower, rows(a), at(a), ld(a), at(info)]);
+                Ok(())
+            }
             Factor::Geqrf { a, tau } => self.lapack("geqrf", &[rows(a), cols(a), at(a), ld(a), at(tau)], "wl", a),
             Factor::Orgqr { a, tau } => {
                 self.lapack(self.either("orgqr", "ungqr"), &[rows(a), cols(a), rows(tau), at(a), ld(a), at(tau)], "wl", a)

@@ -1,49 +1,19 @@
 //! potrf, potrs, posv and potri.
 
 use super::arguments::Source;
-use super::steps::{OnGpu, OnHost, degenerate_unless, noise, read, to_lower, update};
+use super::definite::Definite;
+use super::steps::{OnGpu, OnHost, read, update};
 use super::triangular::{Triangle, invert_effort, solve_effort};
 use super::{Driver, Heft};
 use crate::cost::{Algorithm, Effort};
-use crate::device::{Factor, Feature, Kernel, Result};
+use crate::device::{Feature, Kernel, Result};
 use crate::matrix::{Op, Operand, Part};
 use crate::routines::arguments::Checked;
-use crate::transfer::{Pipeline, Screen, Target};
+use crate::transfer::{Pipeline, Screen};
 
 pub fn factor_effort(a: OnHost) -> Effort {
     let n = a.rows() as f64;
     Effort::of(Algorithm::Cholesky, n * n * n / 6.0, n)
-}
-
-/// A matrix on the device that is to be replaced by its factor.
-pub struct Definite {
-    pub lower: OnGpu,
-    /// As it was. Reading the caller's would take a page walk for each element.
-    diagonal: OnGpu,
-    target: Target,
-}
-
-impl Definite {
-    pub fn load(pipeline: &mut Pipeline, a: OnHost) -> Result<Self> {
-        let lower = pipeline.load_hermitian(a)?;
-        let diagonal = pipeline.copy_of(Op::Transpose, lower.diagonal())?;
-        Ok(Self { lower, diagonal, target: pipeline.target(update(a))? })
-    }
-
-    /// Queues the factor for the caller's own triangle.
-    pub fn store(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let stored = pipeline.under(to_lower(self.target.host), self.lower)?;
-        pipeline.store(stored, &self.target);
-        Ok(())
-    }
-
-    /// Declines a matrix that is definite only to rounding error, or not at all: cuSOLVER has been known to
-    /// report no failure.
-    pub fn vet(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let (pivots, before) = (pipeline.fetch_diagonal(self.lower)?, pipeline.fetch(self.diagonal)?);
-        let (floor, mut pairs) = (noise(before.precision(), before.rows()), pivots.iter().zip(before.values()));
-        degenerate_unless(pairs.all(|(pivot, before)| before.re > 0.0 && pivot * pivot > floor * before.re))
-    }
 }
 
 /// Solves with L Lᴴ or Uᴴ U, whichever `a` stores.
@@ -74,10 +44,7 @@ impl Driver for Potrf {
     }
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let a = Definite::load(pipeline, self.0)?;
-        pipeline.factor(Factor::Potrf { a: a.lower });
-        a.store(pipeline)?;
-        a.vet(pipeline)
+        Definite::factor(pipeline, self.0)?.vet(pipeline)
     }
 }
 
@@ -133,10 +100,8 @@ impl Driver for Posv {
     }
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let a = Definite::load(pipeline, self.0.a)?;
+        let a = Definite::factor(pipeline, self.0.a)?;
         let (b, solution) = (pipeline.load(self.0.b, Screen::Finite)?, pipeline.target(update(self.0.b))?);
-        pipeline.factor(Factor::Potrf { a: a.lower });
-        a.store(pipeline)?;
         solve(pipeline, a.lower, b);
         pipeline.store(b, &solution);
         a.vet(pipeline)
@@ -169,7 +134,7 @@ impl Driver for Potri {
         let (c, inverse) = Triangle { a: self.0, unit: false }.invert(pipeline)?;
         let target = pipeline.target(update(self.0))?;
         let op = if c.part() == Part::Lower { Op::Adjoint } else { Op::Plain };
-        pipeline.launch(Kernel::Gram { op, a: inverse, c });
+        pipeline.launch(Kernel::gram(op, inverse, c));
         pipeline.store(c, &target);
         Ok(())
     }

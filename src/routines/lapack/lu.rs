@@ -1,18 +1,14 @@
 //! getrf, getrs, gesv and getri.
 
 use super::arguments::{Integers, Source};
-use super::steps::{OnGpu, OnHost, read, sides, update};
+use super::steps::{INTEGER, OnGpu, OnHost, read, sides, update};
 use super::triangular::{check_diagonal, solve_effort};
 use super::{Driver, Heft};
 use crate::cost::{Algorithm, Effort};
 use crate::device::{Error, Factor, Result};
 use crate::matrix::{Op, Operand};
 use crate::routines::arguments::{Checked, op};
-use crate::scalar::Precision;
 use crate::transfer::{Pipeline, Screen};
-
-/// The view in which 32-bit pivots travel.
-const PIVOT: Precision = Precision::Single;
 
 fn factor_effort(a: OnHost) -> Effort {
     let (long, short) = (sides(a).0 as f64, sides(a).1 as f64);
@@ -21,23 +17,21 @@ fn factor_effort(a: OnHost) -> Effort {
 
 /// Factors `a` in place, and returns the pivots.
 fn factor(pipeline: &mut Pipeline, a: OnGpu) -> Result<OnGpu> {
-    let pivots = pipeline.scratch(PIVOT, sides(a).1, 1)?;
+    let pivots = pipeline.scratch(INTEGER, sides(a).1, 1)?;
     pipeline.factor(Factor::Getrf { a, pivots });
     pipeline.check_pivots(a).map(|()| pivots)
 }
 
 /// Ends the call: nothing can fail after this.
 fn deliver_pivots(pipeline: &mut Pipeline, pivots: OnGpu, ipiv: Integers) -> Result<()> {
-    let host = pipeline.fetch(pivots)?;
-    // SAFETY: the scratch column holds this many 32-bit integers.
-    ipiv.write((0..host.rows()).map(|row| unsafe { *(host.address_of(row, 0) as *const i32) }.into()));
+    ipiv.write(pipeline.fetch_integers(pivots)?);
     Ok(())
 }
 
 /// Uploads the caller's factorization.
 fn load_factors(pipeline: &mut Pipeline, a: OnHost, ipiv: Integers) -> Result<(OnGpu, OnGpu)> {
     check_diagonal(a)?;
-    let host = pipeline.host_scratch(PIVOT, a.rows(), 1)?;
+    let host = pipeline.host_scratch(INTEGER, a.rows(), 1)?;
     for (row, pivot) in ipiv.read().enumerate() {
         // A pivot out of range would make the kernel leave its matrix.
         let pivot = i32::try_from(pivot).ok().filter(|&pivot| (1..=a.rows()).contains(&(pivot as usize)));

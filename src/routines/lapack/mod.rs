@@ -5,6 +5,7 @@
 mod arguments;
 mod cholesky;
 mod condition;
+mod definite;
 mod geev;
 mod geqp3;
 mod least_squares;

@@ -12,6 +12,9 @@ pub type OnGpu = Matrix<Gpu>;
 /// At least the block size of any LAPACK, for sizing its workspaces.
 pub const BLOCK: usize = 64;
 
+/// The view in which 32-bit integers travel.
+pub const INTEGER: Precision = Precision::Single;
+
 pub fn read(matrix: OnHost) -> Operand {
     Operand::new(matrix, Access::Read)
 }
@@ -74,10 +77,16 @@ impl Pipeline<'_> {
     /// A Hermitian matrix as [`Factor`] takes it.
     pub(super) fn load_hermitian(&mut self, host: OnHost) -> Result<OnGpu> {
         let gpu = self.like(Op::Plain, host)?;
+        self.send_hermitian(host, gpu)?;
+        Ok(self.under(to_lower(host), gpu)?.with_part(Part::Lower))
+    }
+
+    /// A Hermitian matrix's stored triangle, or a panel of it that starts on the diagonal.
+    pub(super) fn send_hermitian(&mut self, host: OnHost, gpu: OnGpu) -> Result<()> {
         if host.precision().is_complex() {
             // LAPACK never reads the diagonal's imaginary parts, which may hold anything.
             let reals = host.diagonal().values().map(|value| Scalar::real(value.re));
-            let reals = self.column_of(host.precision(), host.rows(), reals)?;
+            let reals = self.column_of(host.precision(), sides(host).1, reals)?;
             let diagonal = self.like(Op::Plain, reals)?;
             self.send_together(
                 &[(host.strict(), gpu.with_part(host.part()).strict()), (reals, diagonal)],
@@ -87,7 +96,7 @@ impl Pipeline<'_> {
         } else {
             self.send(host, gpu, Screen::WellScaled);
         }
-        Ok(self.under(to_lower(host), gpu)?.with_part(Part::Lower))
+        Ok(())
     }
 
     /// Queues `gpu` for the whole of `target`. A result that is not finite is left to the CPU.
@@ -107,6 +116,12 @@ impl Pipeline<'_> {
         let host = self.host_scratch(gpu.precision(), gpu.rows(), gpu.cols())?;
         self.store_in(gpu, host)?;
         self.flush().map(|()| host)
+    }
+
+    pub(super) fn fetch_integers(&mut self, gpu: OnGpu) -> Result<Vec<i64>> {
+        let host = self.fetch(gpu)?;
+        // SAFETY: the scratch column holds this many 32-bit integers.
+        Ok((0..host.rows()).map(|row| unsafe { *(host.address_of(row, 0) as *const i32) }.into()).collect())
     }
 
     pub(super) fn fetch_diagonal(&mut self, gpu: OnGpu) -> Result<Vec<f64>> {

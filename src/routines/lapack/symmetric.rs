@@ -1,6 +1,7 @@
 //! syev, syevd, syevr and sygvd, with their Hermitian twins. All use divide and conquer.
 
 use super::arguments::{Integers, Source, ensure, wants};
+use super::definite::Definite;
 use super::steps::{OnGpu, OnHost, deliver, read, replace, update, write};
 use super::triangular::solve_effort;
 use super::{Driver, cholesky};
@@ -125,7 +126,7 @@ impl Driver for Sygvd {
     }
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let (b, form, vectors) = (cholesky::Definite::load(pipeline, self.b)?, self.form, self.standard.vectors);
+        let (b, form, vectors) = (Definite::load(pipeline, self.b)?, self.form, self.standard.vectors);
         self.standard.solve(pipeline, |a, w| Factor::Sygvd { form, a, b: b.lower, w, vectors })?;
         b.store(pipeline)?;
         b.vet(pipeline)

@@ -151,7 +151,7 @@ impl Problem for Product {
         let kernel = match self.form {
             Form::General => Kernel::Gemm { alpha, op_a, a, op_b: op, b, beta, c },
             Form::Symmetric => Kernel::Symm { side, hermitian, alpha, a: triangle, b, beta, c },
-            Form::RankK => Kernel::Gram { op: op_a, a, c: c.with_part(Upper) },
+            Form::RankK => Kernel::gram(op_a, a, c.with_part(Upper)),
             // Two triangles are the arithmetic of one square.
             Form::Rank2K => Kernel::Gemm { alpha, op_a, a, op_b: mirrored, b, beta, c },
             Form::Multiply => Kernel::Trmm { side, alpha, op, unit, a: triangle, b: c, c: self.c.upload(pipeline)? },
