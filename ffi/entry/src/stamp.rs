@@ -47,25 +47,32 @@ macro_rules! entry {
 
         /// The forward compiles to a jump, so a small call reaches the CPU routine with the caller's own
         /// frame. The hidden lengths are whatever lies there, as they would be without us.
+        ///
+        /// There is one call site for both targets. With two, the compiler makes one a true call, and every small
+        /// call pays for loading its stack arguments.
         #[allow(clippy::too_many_arguments)]
         unsafe extern "C-unwind" fn entry<T: Element, S: Site>(
             caller: Caller, $($name: $kind,)* h1: usize, h2: usize, h3: usize, h4: usize,
         ) {
+            type Target<T> = unsafe extern "C-unwind" fn($($kind,)* usize, usize, usize, usize, Caller);
             // SAFETY: the provider is the routine that the caller meant to call, and the caller keeps its contract.
+            // Under the C convention, each target ignores the trailing arguments of a class that it does not declare.
             unsafe {
-                match S::binding().first(caller.address()) {
+                let target = match S::binding().first(caller.address()) {
                     Some(provider) if runtime::is_small(&decode::<T, S>(provider, $($name),*), S::SYMBOL.spelling) => {
-                        std::mem::transmute::<usize, Routine<T>>(provider.address)($($name,)* h1, h2, h3, h4)
+                        provider.address
                     }
-                    _ => consider::<T, S>(caller, $($name),*),
-                }
+                    _ => consider::<T, S> as *const () as usize,
+                };
+                std::mem::transmute::<usize, Target<T>>(target)($($name,)* h1, h2, h3, h4, caller)
             }
         }
 
-        /// Hidden lengths are never read, since C callers omit them; from here they are passed on as 1.
+        /// C callers omit the hidden lengths, so their places must be neither read nor written; from here they are
+        /// passed on as 1.
         #[inline(never)]
         #[allow(clippy::too_many_arguments)]
-        unsafe extern "C-unwind" fn consider<T: Element, S: Site>(caller: Caller, $($name: $kind),*) {
+        unsafe extern "C-unwind" fn consider<T: Element, S: Site>($($name: $kind,)* caller: Caller) {
             let provider = S::binding().provider(&S::SYMBOL, Role::$role, caller.address());
             // SAFETY: as above.
             unsafe {
