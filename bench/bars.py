@@ -83,6 +83,7 @@ FLOORS = {"dgemm:4096": 1.5, "dgemm:8192": 1.5} | {
 LARGE = ["--no-floor", "--back-to-back"]
 MOST_PINNED_MIB = 256
 MOST_OVERHEAD_NS = 10
+OVERHEAD_ROUNDS = 10
 
 
 def speed_up(case: str, times: dict[str, float], rival: str, least: float, offloaded: bool) -> Row:
@@ -201,7 +202,9 @@ def overhead() -> Iterator[Row]:
         "preloaded": {"LD_PRELOAD": f"{BUILD}/liboffblas.so:libopenblas.so.0"},
         "system library": {"LD_LIBRARY_PATH": str(system)},
     }
-    times = {way: min(float(output([program], **variables)) for _ in range(3)) for way, variables in ways.items()}
+    # They take turns, since the machine's speed drifts by more than the target.
+    rounds = [{way: float(output([program], **own)) for way, own in ways.items()} for _ in range(OVERHEAD_ROUNDS)]
+    times = {way: min(found[way] for found in rounds) for way in ways}
     base = times.pop("openblas")
     for way, time in times.items():
         measured, extra = f"openblas {base:.1f}, offblas {time:.1f} ns", time - base
