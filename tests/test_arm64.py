@@ -11,6 +11,7 @@ pytestmark = pytest.mark.arm64
 
 BUILT, ROOT = HERE.parent / "target/arm64", HERE.parent / "target/arm64-root"
 LIBRARIES = ROOT / "usr/lib/aarch64-linux-gnu"
+CROSS_COMPILER = [HERE.parent / "target/venv-zig/bin/python", "-m", "ziglang", "cc", "-target", "aarch64-linux-gnu"]
 
 
 class UnderQemu(Build):
@@ -38,6 +39,13 @@ def test_as_the_system_library(arm64, interface, letter, level):
 @pytest.mark.parametrize("letter", "sdcz")
 def test_preloaded(arm64, letter):
     run_tester(arm64, "blas", letter, 3, "preload", netlib=LIBRARIES)
+
+
+@pytest.mark.parametrize("via", ["preload", "system"])
+def test_the_callers_frame_is_not_written(arm64, tmp_path, via):
+    program, source = tmp_path / "caller_frame", HERE / "programs/caller_frame.c"
+    subprocess.run([*CROSS_COMPILER, "-o", program, source], check=True)
+    assert arm64.run(program, via=via, trace=False).stdout.split() == ["9", "9"]
 
 
 def test_the_command(arm64):

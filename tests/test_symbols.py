@@ -72,3 +72,8 @@ def test_the_reference_helpers(no_gpu):
     library.izamaxsub_(n, x.ctypes, one, ctypes.byref(index))
     library.cblas_dcabs1.restype = ctypes.c_double
     assert (index.value, library.cblas_dcabs1(x.ctypes)) == (2, 3)
+
+
+@pytest.mark.parametrize("via", ["preload", "system"])
+def test_the_callers_frame_is_not_written(no_gpu, compile_c, via):
+    assert no_gpu.run(compile_c("caller_frame", "-ldl"), via=via, trace=False).stdout.split() == ["9", "9"]

@@ -45,27 +45,44 @@ macro_rules! entry {
                 .into_call::<$driver>()
         }
 
-        /// The forward compiles to a jump, so a small call reaches the CPU routine with the caller's own
-        /// frame. The hidden lengths are whatever lies there, as they would be without us.
-        ///
-        /// There is one call site for both targets. With two, the compiler makes one a true call, and every small
-        /// call pays for loading its stack arguments.
+        /// Under the C convention, a target ignores the trailing arguments of a class that it does not declare.
+        type Target<T> = unsafe extern "C-unwind" fn($($kind,)* usize, usize, usize, usize, Caller);
+
+        /// The CPU routine for a small call, and `consider` for any other. They share one call site: with two, the
+        /// compiler makes one a true call, and every small call pays for loading its stack arguments.
+        #[inline(always)]
         #[allow(clippy::too_many_arguments)]
-        unsafe extern "C-unwind" fn entry<T: Element, S: Site>(
-            caller: Caller, $($name: $kind,)* h1: usize, h2: usize, h3: usize, h4: usize,
-        ) {
-            type Target<T> = unsafe extern "C-unwind" fn($($kind,)* usize, usize, usize, usize, Caller);
+        unsafe fn target<T: Element, S: Site>(caller: Caller, $($name: $kind),*) -> Target<T> {
             // SAFETY: the provider is the routine that the caller meant to call, and the caller keeps its contract.
-            // Under the C convention, each target ignores the trailing arguments of a class that it does not declare.
             unsafe {
-                let target = match S::binding().first(caller.address()) {
+                let address = match S::binding().first(caller.address()) {
                     Some(provider) if runtime::is_small(&decode::<T, S>(provider, $($name),*), S::SYMBOL.spelling) => {
                         provider.address
                     }
                     _ => consider::<T, S> as *const () as usize,
                 };
-                std::mem::transmute::<usize, Target<T>>(target)($($name,)* h1, h2, h3, h4, caller)
+                std::mem::transmute::<usize, Target<T>>(address)
             }
+        }
+
+        /// The forward compiles to a jump, so a small call reaches the CPU routine with the caller's own
+        /// frame. The hidden lengths are whatever lies there, as they would be without us.
+        #[cfg(target_arch = "x86_64")]
+        #[allow(clippy::too_many_arguments)]
+        unsafe extern "C-unwind" fn entry<T: Element, S: Site>(
+            caller: Caller, $($name: $kind,)* h1: usize, h2: usize, h3: usize, h4: usize,
+        ) {
+            // SAFETY: the caller keeps the routine's contract.
+            unsafe { target::<T, S>(caller, $($name),*)($($name,)* h1, h2, h3, h4, caller) }
+        }
+
+        /// The hidden lengths are not declared, because here a jump stores every stack argument back in its place.
+        /// If the caller omitted them, those places are its own variables, which another thread may be writing.
+        #[cfg(target_arch = "aarch64")]
+        #[allow(clippy::too_many_arguments)]
+        unsafe extern "C-unwind" fn entry<T: Element, S: Site>(caller: Caller, $($name: $kind),*) {
+            // SAFETY: the caller keeps the routine's contract.
+            unsafe { target::<T, S>(caller, $($name),*)($($name,)* 1, 1, 1, 1, caller) }
         }
 
         /// C callers omit the hidden lengths, so their places must be neither read nor written; from here they are
