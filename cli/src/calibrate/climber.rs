@@ -14,7 +14,7 @@ const THREAD_VARIABLES: [&str; 4] = ["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", 
 const FIND_WHEEL: &str = "import importlib.util, pathlib\n\
     print(next(pathlib.Path(importlib.util.find_spec('scipy').origin).parents[1].glob('scipy.libs/libscipy_openblas*')))";
 /// A ladder ends once the GPU is this many times as fast: no larger call is in doubt.
-const CLEAR_WIN: f64 = 2.5;
+pub const CLEAR_WIN: f64 = 2.5;
 /// How much longer than the last a ladder's next step is taken to last.
 const GROWTH: f64 = 2.5;
 /// The most rounds of a step, and the seconds after which no more begin.

@@ -4,11 +4,13 @@
 mod climber;
 mod ladders;
 pub mod probe;
+mod review;
 
 use crate::machine::{self, Here};
 use anyhow::{Context, anyhow, ensure};
 use climber::Climber;
 use indicatif::{ProgressBar, ProgressStyle};
+use ladders::Step;
 use offblas_core::config::{Environment, ProfileChoice, Settings};
 use offblas_core::cost::{CpuRates, GpuRates, Hardware, Machine, Profile, Source};
 use offblas_core::cpu;
@@ -107,20 +109,20 @@ fn measure(gpu: usize, threads: usize, seconds: f64) -> anyhow::Result<Profile> 
             climbs.push(climber.climb(ladder, seconds_left() * (SHARES / left as f64).min(0.5))?);
             bar.inc(1);
         }
-        // The CPU library's threads can be placed badly for a whole process, so another looks at the GPU's wins.
-        climber = Climber::start(&sides, gpu, count)?;
-        for step in climbs.iter_mut().flatten().filter(|step| count > 1 && step.cpu > step.gpu && seconds_left() > 0.0)
-        {
-            step.cpu = step.cpu.min(climber.on_cpu(&step.case)?);
+        // A library's threads can be placed badly for a whole process, so each further timing has a new one.
+        let in_time = |_: &&mut Step| seconds_left() > 0.0;
+        if count > 1 {
+            climber = Climber::start(&sides, gpu, count)?;
+            review::retime_cpu(climbs.iter_mut().flatten().take_while(in_time), &mut |case| climber.on_cpu(case))?;
         }
-        if let Some(wheel) = &wheel {
-            climber = Climber::start(std::slice::from_ref(wheel), gpu, count)?;
+        if let Some(wheel) = wheel.as_ref().map(std::slice::from_ref) {
             // A wheel that cannot be timed, or not in time, is left out.
-            let _ = climbs.iter_mut().flatten().take_while(|_| seconds_left() > 0.0).try_for_each(|step| {
-                let is_close = step.cpu > step.gpu / 2.0;
-                step.wheel = Some(if is_close { climber.on_cpu(&step.case)? } else { step.cpu });
-                anyhow::Ok(())
-            });
+            climber = Climber::start(wheel, gpu, count)?;
+            let _ =
+                review::time_wheel(climbs.iter_mut().flatten().take_while(in_time), &mut |case| climber.on_cpu(case));
+            climber = Climber::start(wheel, gpu, count)?;
+            let _ =
+                review::retime_wheel(climbs.iter_mut().flatten().take_while(in_time), &mut |case| climber.on_cpu(case));
         }
         let machine = Machine {
             cpu: CpuRates { threads: count, ..profile.cpu },
