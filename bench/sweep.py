@@ -1,6 +1,7 @@
 """Looks for a call that offblas makes slower, without a profile and with one.
 
-SWEEP_LOG names a file that gets every time, as a line of JSON for each point.
+SWEEP_LOG names a file that gets every time, as a line of JSON for each point. The profile is kept beside
+it, with `.toml` added to the name.
 """
 
 import importlib.util
@@ -152,6 +153,8 @@ def manners() -> Iterator[Manner]:
 
 def sweep() -> Iterator[Row]:
     yield calibration().row()
+    if log := os.environ.get("SWEEP_LOG"):
+        shutil.copy(calibration().profile, f"{log}.toml")
     found = {}
     for manner in manners():
         with manner.timer() as timer:
