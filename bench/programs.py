@@ -24,7 +24,7 @@ class Program(NamedTuple):
     command: list[str]
     least_speed_up: float
     nvblas_tiles: tuple[int, ...] = NVBLAS_TILES
-    # For a program so near its target that the trace or one run's noise would decide.
+    # For a program so near OpenBLAS's time that the trace or one run's noise would decide.
     untraced_rounds: int = 0
 
 
@@ -32,16 +32,18 @@ def in_r(script: str, *arguments: str) -> list[str]:
     return ["Rscript", str(HERE / "workloads" / script), *arguments]
 
 
+def learning(model: str, untraced_rounds: int = 0) -> Program:
+    """The wheels' BLAS has other names, so no call reaches NVBLAS and there is nothing to tune."""
+    command = [sys.executable, str(HERE / "workloads/learning.py"), model]
+    return Program(f"scikit-learn, {model}", command, 5, NVBLAS_TILES[:1], untraced_rounds)
+
+
 R = [
     Program("R, matrix tasks", in_r("matrix_tasks.R", "1"), 1, untraced_rounds=5),
     Program("R, lm, glm and prcomp", in_r("analysis.R"), 5),
 ]
 R_LARGE = [Program("R, matrix tasks at three times the size", in_r("matrix_tasks.R", "3"), 5)]
-# The wheels' BLAS has other names, so no call reaches NVBLAS and there is nothing to tune.
-SCIKIT_LEARN = [
-    Program(f"scikit-learn, {model}", [sys.executable, str(HERE / "workloads/learning.py"), model], 5, NVBLAS_TILES[:1])
-    for model in ("pca", "ridge", "gaussian-process")
-]
+SCIKIT_LEARN = [learning("pca"), learning("ridge"), learning("gaussian-process", untraced_rounds=5)]
 
 
 def agree(first: Run, second: Run) -> bool:
