@@ -5,6 +5,7 @@ use crate::matrix::{Host, Matrix};
 use crate::scalar::Scalar;
 
 impl Matrix<Host> {
+    #[inline]
     pub fn get(&self, row: usize, col: usize) -> Scalar {
         assert!(row < self.rows() && col < self.cols());
         let (address, precision) = (self.address_of(row, col), self.precision());
@@ -25,10 +26,20 @@ impl Matrix<Host> {
 
     /// # Safety
     /// The view must be writable, and no copy into it under way.
+    #[inline]
     pub unsafe fn set(&self, row: usize, col: usize, value: Scalar) {
         assert!(row < self.rows() && col < self.cols());
-        let (element, bytes) = (value.to_element(self.precision()), self.precision().bytes());
+        let (address, precision) = (self.address_of(row, col), self.precision());
         // SAFETY: the element lies in the view.
-        unsafe { (self.address_of(row, col) as *mut u8).copy_from_nonoverlapping(element.as_ptr(), bytes) };
+        let part = |index, part: f64| unsafe {
+            match precision.is_double() {
+                true => (address as *mut f64).add(index).write_unaligned(part),
+                false => (address as *mut f32).add(index).write_unaligned(part as f32),
+            }
+        };
+        part(0, value.re);
+        if precision.is_complex() {
+            part(1, value.im);
+        }
     }
 }

@@ -3,6 +3,7 @@
 //!
 //! Imports run one way: runtime → dispatch → routines → transfer → device → matrix and scalar.
 
+mod address_space;
 pub mod config;
 pub mod cost;
 pub mod cpu;
@@ -10,6 +11,7 @@ pub mod device;
 pub mod dispatch;
 mod elements;
 mod fork;
+mod longjmp;
 pub mod matrix;
 pub mod name;
 pub mod output;

@@ -180,6 +180,12 @@ impl<Space: Copy> Matrix<Space> {
         self.block(&Block::new(0..self.rows, cols))
     }
 
+    /// The elements of a single column, as a matrix with no padding.
+    pub fn reshaped(&self, rows: usize, cols: usize) -> Self {
+        assert!(self.cols == 1 && self.rows == rows * cols);
+        Self { rows, cols, ld: rows, ..self.with_part(Part::Full) }
+    }
+
     /// Of a product's result: its rows for the left side, and its columns for the right.
     pub fn length(&self, side: Side) -> usize {
         side.first(self.rows, self.cols).0

@@ -50,6 +50,10 @@ impl Name {
         Self { precision: self.precision.real(), family: FAMILIES[usize::from(number)].0, number }
     }
 
+    pub fn is_level3(self) -> bool {
+        self.number <= const { Self::of_symbol("dtrsm_", Precision::Double).number }
+    }
+
     pub fn index(self) -> usize {
         usize::from(self.number) * Precision::ALL.len() + self.precision as usize
     }

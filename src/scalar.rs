@@ -1,5 +1,8 @@
 //! The four precisions, as values: one compiled copy of a routine serves them all.
 
+use std::iter::Sum;
+use std::ops::{Mul, Sub};
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Precision {
     Single,
@@ -77,6 +80,11 @@ impl Scalar {
         self.re.hypot(self.im)
     }
 
+    /// Within a factor of √2 of [`Self::abs`], and much quicker.
+    pub fn larger_part(self) -> f64 {
+        self.re.abs().max(self.im.abs())
+    }
+
     pub fn conjugate(self) -> Self {
         Self { im: -self.im, ..self }
     }
@@ -95,6 +103,28 @@ impl Scalar {
             bytes[4..8].copy_from_slice(&(self.im as f32).to_ne_bytes());
         }
         Element(bytes)
+    }
+}
+
+impl Sub for Scalar {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self { re: self.re - other.re, im: self.im - other.im }
+    }
+}
+
+impl Mul for Scalar {
+    type Output = Self;
+
+    fn mul(self, other: Self) -> Self {
+        Self { re: self.re * other.re - self.im * other.im, im: self.re * other.im + self.im * other.re }
+    }
+}
+
+impl Sum for Scalar {
+    fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
+        terms.fold(Self::ZERO, |sum, term| Self { re: sum.re + term.re, im: sum.im + term.im })
     }
 }
 

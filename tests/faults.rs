@@ -4,19 +4,27 @@
 
 use offblas_core::cost::{Route, Strategy};
 use offblas_core::cpu;
+use offblas_core::device::Error;
 use offblas_core::device::emulated::{Emulated, Fault, Faults, board};
+use offblas_core::matrix::{Access, Matrix, Operand};
 use offblas_core::name::Name;
 use offblas_core::routines::lapack::{self, Driver};
 use offblas_core::routines::level3::{self, Family};
 use offblas_core::routines::{Call, Routine};
-use offblas_core::scalar::Scalar;
-use offblas_core::transfer::{Job, Limits, Link};
+use offblas_core::scalar::{Precision, Scalar};
+use offblas_core::transfer::{Job, Limits, Link, Screen};
 use std::sync::Arc;
 
 const N: usize = 20;
 const LD: usize = N + 3;
 const PANEL: usize = 8;
 const STRATEGIES: [Strategy; 4] = [Strategy::Staged, Strategy::Pinned, Strategy::Mapped, Strategy::Direct];
+
+#[rustfmt::skip]
+const DECOMPOSITIONS: [&str; 15] = [
+    "getrf", "gesv", "potrf", "posv", "geqrf", "orgqr", "geqp3", "gels", "gelsd",
+    "syevd", "syevr", "sygvd", "geev", "gesdd", "gesvd",
+];
 
 /// Three matrices, one after the other, of elements of this many doubles.
 fn random(width: usize) -> Vec<f64> {
@@ -75,6 +83,16 @@ fn sweep<C: Call>(name: &str, memory_limit: Option<usize>, call: impl Fn(Name, [
                 }
             }
         }
+        for output in 0.. {
+            faults.arm(Fault::Corrupt, output);
+            let (result, arrays) = attempt(1);
+            if !faults.disarm() {
+                assert!(result.is_ok() && (output > 0) == DECOMPOSITIONS.contains(&name.real().family), "{name}");
+                break;
+            }
+            assert_eq!(result.map_err(|failure| failure.error), Err(Error::FailedCheck), "{name}: output {output}");
+            assert!(arrays == random(width), "{name}: output {output} changed an operand");
+        }
         link.trim();
         assert_eq!(link.with_device(|device| device.room()).unwrap(), room, "{name} {strategy} leaks");
     }
@@ -92,7 +110,7 @@ fn sweep_level3<F: Family>(name: &str, side: u8) {
 }
 
 fn sweep_lapack<D: Driver>(name: &str, n: usize, jobz: u8) {
-    let mut outputs = vec![vec![1.0; LD * N]; 8];
+    let mut outputs = vec![vec![1.0; 2 * LD * N]; 8];
     let [ipiv, w, wi, z, vt, work, info, rcond] = std::array::from_fn(|index| outputs[index].as_mut_ptr() as usize);
     let (one, tolerance, ld, ample) = (1.0, 1e-7, LD as i64, 1 << 20);
     sweep(name, None, |name, [a, b, c]| {
@@ -110,7 +128,7 @@ fn sweep_lapack<D: Driver>(name: &str, n: usize, jobz: u8) {
             ipiv, jpvt: ipiv, isuppz: ipiv, tau: if reads_tau { b } else { w }, w, wi, s: w, z, ldz: ld, vr: z, ldvr: ld,
             ldvl: 1, ldu: 1, vt, ldvt: ld, anorm: &raw const one as usize,
             rcond: if name.family.ends_with("con") { rcond } else { &raw const tolerance as usize },
-            rank: info, found: info, work, lwork: ample, liwork: ample, info, ..Default::default()
+            rank: info, found: info, work, lwork: ample, lrwork: ample, liwork: ample, info, ..Default::default()
         };
         call.into_call::<D>()
     });
@@ -172,4 +190,55 @@ fn spectra() {
     sweep_lapack::<lapack::Geev>("dgeev", N, b'V');
     sweep_lapack::<lapack::Svd>("dgesdd", 15, b'O');
     sweep_lapack::<lapack::Svd>("dgesvd", 15, b'O');
+}
+
+#[test]
+fn spectra_without_vectors() {
+    sweep_lapack::<lapack::Syev>("dsyevd", N, b'N');
+    sweep_lapack::<lapack::Syev>("zheevd", N, b'N');
+    sweep_lapack::<lapack::Geev>("dgeev", N, b'N');
+    sweep_lapack::<lapack::Geev>("zgeev", N, b'N');
+    sweep_lapack::<lapack::Svd>("zgesdd", N, b'N');
+}
+
+fn open_link() -> Link {
+    let attributes = board("h100");
+    Link::new(Box::new(Emulated::new(&attributes, None, Arc::default())), &attributes).unwrap()
+}
+
+/// Until then a time-out can send the call to the CPU, which would take the pivots for columns that the caller fixed.
+#[test]
+fn geqp3_writes_its_pivots_only_as_the_call_concludes() {
+    let (mut a, mut jpvt, mut tau, mut work, mut info) = (random(1), [0i32; 8], [0f64; 8], [0f64], 0i32);
+    #[rustfmt::skip]
+    let call = lapack::Arguments {
+        name: Name::parse("dgeqp3").unwrap(), m: N as i64, n: 8, a: a.as_mut_ptr() as usize, lda: LD as i64,
+        jpvt: jpvt.as_mut_ptr() as usize, tau: tau.as_mut_ptr() as usize, work: work.as_mut_ptr() as usize, lwork: 99,
+        info: &raw mut info as usize, ..Default::default()
+    };
+    // SAFETY: the arrays have these sizes, and outlive the routine.
+    let routine = unsafe { call.into_call::<lapack::Geqp3>().check(&cpu::lapack_routine("dgeqp3_").unwrap()) }.unwrap();
+    let job = Job::new(Route::default(), Limits::of(1));
+    open_link().run(&job, 0, &routine.operands(), |pipeline| routine.run(pipeline)).unwrap();
+    assert_eq!(jpvt, [0; 8]);
+    routine.conclude();
+    jpvt.sort_unstable();
+    assert_eq!(jpvt, [1, 2, 3, 4, 5, 6, 7, 8]);
+}
+
+#[test]
+fn a_panic_in_a_copy_thread_fails_only_its_call() {
+    let (mut link, mut values) = (open_link(), vec![1f64; 1 << 20]);
+    // SAFETY: the array outlives the calls.
+    let host = unsafe { Matrix::new(values.as_mut_ptr() as usize, Precision::Double, 1 << 10, 1 << 10, 1 << 10) };
+    // With this many threads the driving one copies nothing. Saving columns that the target lacks panics.
+    for (columns, is_ok) in [(1, false), (1 << 10, true)] {
+        let result = link.run(&Job::new(Route::default(), Limits::of(8)), 0, &[], |pipeline| {
+            let target = pipeline.target(Operand::new(host.columns(0..columns), Access::Update))?;
+            let gpu = pipeline.scratch(Precision::Double, 1 << 10, 1 << 10)?;
+            pipeline.send_and_save(host, gpu, &target, Screen::Anything);
+            Ok(())
+        });
+        assert_eq!(result.is_ok(), is_ok);
+    }
 }

@@ -79,3 +79,11 @@ def test_scipys_own_spelling_is_intercepted(either):
     result = either.run(sys.executable, "-c", script)
     assert result.stdout == "22.0\n"
     either.assert_routed(result, ["dgemm"])
+
+
+def test_rs_qr_takes_a_pivot_of_minus_zero_as_r_does(either):
+    script = """set.seed(1); x <- matrix(rnorm(400 * 220), 400); x[1:2, 1:2] <- 0; x[2, ] <- 0; x[2, 3] <- 1
+        cat(round(diag(qr(-x)$qr), 6), round(lm.fit(-x, rnorm(400))$effects[1:9], 6))"""
+    plain, ours = (either.run(need("Rscript"), "-e", script, via=via) for via in (None, "preload"))
+    assert ours.stdout == plain.stdout
+    assert ours.trace[Line("dqrls", either.route, "mode-gpu" if either.route == "gpu" else "blocked-qr")] == 1

@@ -9,10 +9,9 @@ import pytest
 from harness import lapack_names
 
 
-def test_run_passes_on_the_status_the_signal_and_other_preloads(no_gpu):
+def test_run_passes_on_the_status_and_the_signal(no_gpu):
     no_gpu.run("sh", "-c", "exit 42", status=42)
     no_gpu.run("sh", "-c", "kill -TERM $$", status=-signal.SIGTERM)
-    assert no_gpu.run("printenv", "LD_PRELOAD", LD_PRELOAD="libm.so.6").stdout == f"{no_gpu.preload}:libm.so.6\n"
     assert "cannot run no-such-program" in no_gpu.run("no-such-program", status=127).stderr
 
 

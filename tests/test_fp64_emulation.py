@@ -11,7 +11,7 @@ from native import THRESHOLD, Native, random
 CLIENT = """
 import numpy as np
 a, b, y, z, special = np.load("given.npz").values()
-np.savez("found.npz", a @ b, y @ z, np.linalg.solve(a, b), special @ b)
+np.savez("found.npz", a @ b, y @ z, np.linalg.solve(a, b), special @ b, np.where(np.isinf(special), 1, special) @ b)
 """
 
 
@@ -39,15 +39,18 @@ def test_cublas_own_variable_keeps_accuracy_and_special_values(forced, on_gpu, t
     def results(value):
         variables = {"CUBLAS_EMULATE_DOUBLE_PRECISION": value, "CUBLAS_EMULATION_STRATEGY": "eager"}
         trace = forced.run(sys.executable, "-c", CLIENT, cwd=tmp_path, **variables).trace
-        assert trace == {OFFLOADED: 2, Line("zgemm", "gpu", "mode-gpu"): 1, Line("dgesv", "gpu", "mode-gpu"): 1}
+        others = [Line("zgemm", "gpu", "mode-gpu"), Line("dgesv", "gpu", "mode-gpu")]
+        assert trace == {OFFLOADED: 2, Line("dgemm", "cpu", "extreme-values"): 1} | dict.fromkeys(others, 1)
         with np.load(tmp_path / "found.npz") as found:
             return list(found.values())
 
-    real, complex_, solution, spread = results(1)
+    real, complex_, solution, spread, only_nan = results(1)
     # Other bits show that the variable took effect.
     assert (real != results(0)[0]).any() == on_gpu
     assert_product(real, 1, a, b, 0, np.zeros(1))
     assert_product(complex_, 1, y, z, 0, np.zeros(1))
     assert norm(a @ solution - b) <= THRESHOLD * np.finfo(float).eps * norm(a) * norm(solution)
     assert (spread[3] == np.inf * b[5]).all() and np.isnan(spread[7]).all()
-    assert_product(np.delete(spread, [3, 7], 0), 1, np.delete(special, [3, 7], 0), b, 0, np.zeros(1))
+    assert np.isnan(only_nan[7]).all()
+    for found in (spread, only_nan):
+        assert_product(np.delete(found, [3, 7], 0), 1, np.delete(special, [3, 7], 0), b, 0, np.zeros(1))

@@ -37,6 +37,23 @@ assert (pending @ own == 500**2).all()
     assert result.trace == {OFFLOADED: 1 + we_start} and "offblas" not in result.stderr
 
 
+@pytest.mark.parametrize("library", ONES_ON_THE_GPU)
+def test_a_worker_forked_after_a_large_call_can_use_the_gpu(real_gpu, library):
+    need_module(library)
+    script = f"""
+import os, numpy, {library}
+a = numpy.ones((500, 500))
+a @ (2 * a)
+if os.fork() == 0:
+    os._exit(int({ONES_ON_THE_GPU[library]}.sum() != 500**2))
+assert os.wait()[1] == 0
+{ONES_ON_THE_GPU[library]}
+a @ (2 * a)
+"""
+    result = real_gpu.run(sys.executable, "-c", script, OFFBLAS_MODE="auto", OFFBLAS_MIN_SIZE_DGEMM=100)
+    assert result.trace == {Line("dgemm", "cpu", "left-to-program"): 1, Line("dgemm", "gpu", "above-min-size"): 1}
+
+
 def test_pytorchs_own_cpu_blas_works_beside_ours(real_gpu):
     need_module("torch")
     script = """if True:

@@ -154,3 +154,44 @@ print(json.dumps([[(task / "comm").read_text().strip(), sorted(os.sched_getaffin
 
 def test_a_gpu_with_little_free_memory_works_in_tiles(emulated, guest):
     assert emulated.run(guest, "sizes", 700, EMULATED_MEMORY=1 << 20).trace == {OFFLOADED: 1}
+
+
+@pytest.mark.parametrize("mode, reason", [("cpu", "mode-cpu"), ("gpu", "mode-gpu")])
+def test_after_a_jump_out_of_a_call_later_calls_are_routed(forced, compile_c, mode, reason):
+    program = compile_c("jump", "-l:libblas.so.3")
+    trace = forced.run(program, OFFBLAS_MODE=mode, OFFBLAS_LOGFILE="", OPENBLAS_NUM_THREADS=1).stderr
+    assert re.search(f"m=301 .*reason={reason}", trace)
+
+
+def test_a_panic_leaves_a_message_and_the_call_to_the_cpu(emulated, guest):
+    result = emulated.run(guest, "twice", EMULATED_DEVICES="many")
+    assert result.trace == {Line("dgemm", "cpu", "gpu-failed"): 2}
+    assert re.fullmatch(r"offblas: internal error at \S+\.rs:.*DEVICES.*\n", result.stderr)
+
+
+def test_a_thread_that_openmp_has_tied_to_one_core_still_counts_them_all(forced, compile_c):
+    cores, program = os.sched_getaffinity(0), compile_c("openmp", "-fopenmp", "-l:libblas.so.3")
+    if len(cores) < 2:
+        pytest.skip("needs two cores")
+    result = forced.run(program, OMP_PROC_BIND="true", OMP_PLACES="threads", OFFBLAS_COPY_THREADS=2)
+    masks = dict(re.findall(r"(offblas-\w+) Cpus_allowed: (\S+)", result.stdout))
+    assert result.stdout.split()[:2] == [str(len(cores)), "1"] and result.trace == {OFFLOADED: 1}
+    assert "offblas-copy" in masks and int(masks["offblas-gpu"].replace(",", ""), 16).bit_count() == len(cores)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a=" + ("{" + "a." * 78 + "a=") * 79 + "1" + "}" * 79,
+        "version=3\n" + "".join(f"k{key}{'.a' * 70}=1\n" for key in range(6500)),
+        "version=3\na=[" + "{a=1}," * 170_000 + "]",
+        "version=3\na=[" + "1," * 500_000 + "]",
+    ],
+    ids=["deep", "dotted", "tables", "numbers"],
+)
+@pytest.mark.parametrize("limit", [280_000, "unlimited"])
+def test_no_profile_overflows_a_small_stack_or_the_address_space(no_gpu, guest, tmp_path, text, limit):
+    (tmp_path / "profile").write_text(text)
+    script = f"ulimit -v {limit}; exec {guest} small-stack"
+    result = no_gpu.run("bash", "-c", script, OFFBLAS_PROFILE=tmp_path / "profile", OPENBLAS_NUM_THREADS=1, timeout=60)
+    assert result.stderr.count("ignoring the profile") == 1

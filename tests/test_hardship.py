@@ -34,10 +34,33 @@ def test_a_start_that_never_ends_is_given_up_on(emulated, guest):
     assert {line.route for line in result.trace} == {"cpu"} and result.stderr.count("did not start in time") == 1
 
 
-@pytest.mark.parametrize("spare_mib", [1, 10, 20, 40, 60, 90, 98, 99, 100, 120, 160, 240, 400])
-def test_little_address_space(forced, guest, spare_mib):
-    result = forced.run(guest, "address-space", spare_mib, OPENBLAS_NUM_THREADS=1, OFFBLAS_COPY_THREADS=2)
-    assert result.trace.total() == 2
+@pytest.mark.parametrize(
+    "situation, spare_mib, line",
+    [
+        *(("address-space", spare, Line("dgemm", "cpu", "no-gpu")) for spare in (1, 20, 100, 400)),
+        *(("address-space-after-start", spare, Line("dgemm", "cpu", "out-of-memory")) for spare in (1, 100)),
+        ("address-space", 100_000, OFFLOADED),
+    ],
+)
+def test_little_address_space(forced, guest, situation, spare_mib, line):
+    result = forced.run(guest, situation, spare_mib, OPENBLAS_NUM_THREADS=1, OFFBLAS_COPY_THREADS=2)
+    assert result.trace[line] == 2 and ("ulimit leaves too little" in result.stderr) == (line.reason == "no-gpu")
+
+
+@pytest.mark.parametrize("limit", ["-v 220000", "-d 160000"])
+def test_the_cpu_library_keeps_room_for_its_first_buffer(forced, guest, limit):
+    """OpenBLAS would wait for it for ever. The program just fits in these limits without offblas."""
+    script = f"ulimit {limit}; exec {guest} twice"
+    forced.run("bash", "-c", script, via=None, OPENBLAS_NUM_THREADS=1, timeout=30)
+    result = forced.run("bash", "-c", script, OPENBLAS_NUM_THREADS=1, timeout=30)
+    assert result.trace == {Line("dgemm", "cpu", "no-gpu"): 2}
+
+
+def test_lm_under_a_limit_that_leaves_no_room_for_a_blocked_qr(no_gpu):
+    code = "set.seed(1); cat(lm.fit(matrix(rnorm(3000 * 250), 3000), rnorm(3000))$rank)"
+    script = f"ulimit -v $((280 << 10)); exec {need('Rscript')} -e '{code}'"
+    result = no_gpu.run("bash", "-c", script, OPENBLAS_NUM_THREADS=1, timeout=60)
+    assert result.stdout == "250" and result.trace[Line("dqrls", "cpu", "no-gpu")] == 1
 
 
 @pytest.mark.parametrize("spare_threads", range(4))

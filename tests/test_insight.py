@@ -103,6 +103,24 @@ def test_report_sums_up_a_trace(no_gpu, tmp_path):
     assert "missing" in command(no_gpu, "report", "missing", status=1).stderr and log.read_text() == TRACE
 
 
+def test_a_timeline_overwrites_no_input_and_can_come_from_a_pipe(no_gpu, tmp_path):
+    profile = (PROFILES / "h200.toml").read_text()
+    for name, text in [("log", TRACE), ("profile", profile)]:
+        (tmp_path / name).write_text(text)
+    (tmp_path / "link").hardlink_to(tmp_path / "log")
+
+    def report(script, **options):
+        return no_gpu.run("bash", "-c", script, via=None, trace=False, cwd=tmp_path, offblas=no_gpu.command, **options)
+
+    for arguments in ["log --timeline link", "- --timeline log <log", "log --profile profile --timeline profile"]:
+        assert "would overwrite" in report(f"$offblas report {arguments}", status=1).stderr
+    report("trap '' XFSZ; ulimit -f 0; $offblas report log --timeline partial", status=1)
+    report("cat log | TMPDIR=. $offblas report - --timeline timeline")
+    files = {file.name: file.read_text() for file in tmp_path.iterdir()}
+    assert [event["ts"] for event in json.loads(files.pop("timeline"))["traceEvents"]] == [1_499_999, 0, 999_999]
+    assert files == {"log": TRACE, "link": TRACE, "profile": profile}
+
+
 def test_doctor_checks_the_clients_and_the_answers(either):
     path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
     found = command(either, "doctor", PATH=path).stdout

@@ -276,7 +276,7 @@ def general_eigenpairs(native, letter, a, job="V"):
     stored, vectors, w = padded(a), output(letter, n, n), np.zeros((1 if letter in "cz" else 2, n), a.dtype)
     arguments = (*stored.arguments, *w, np.zeros(1), 1, *vectors.arguments)
     assert native.lapack(letter, "geev", "N", job, n, *arguments, work="Wr") == 0
-    assert not stored.values.diagonal().any()
+    assert native.last.route == "cpu" or not stored.values.diagonal().any()
     if letter in "cz":
         return w[0], wide(vectors.values)
     first, z = np.flatnonzero(w[1] > 0), vectors.values.astype(complex)
@@ -316,7 +316,7 @@ def decompose(native, letter, a, family, jobs):
     for job, matrix in ((left, u), (right, vh)):
         matrix.assert_padding_intact()
         assert job in "AS" or (matrix.values == SENTINEL).all()
-    assert "O" in jobs or not stored.values.diagonal().any()
+    assert "O" in jobs or native.last.route == "cpu" or not stored.values.diagonal().any()
     places = {"N": (None, None), "O": (stored.values[:, :k], stored.values[:k])}
     return places.get(left, [u.values])[0], s, places.get(right, [vh.values])[-1]
 

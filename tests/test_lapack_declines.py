@@ -136,11 +136,11 @@ def test_a_matrix_of_extreme_scale(declined, letter, scale, family):
 def test_after_left_eigenvectors_the_right_ones_pair_up(forced):
     native, a = Native(forced), random(np.random.default_rng(9), "z", N, N)
     found = []
-    for jobs in ("VN", "NV"):
+    for jobs, n, route in [("VN", N, "cpu"), ("VN", N - 1, "cpu"), ("NV", N, "cpu"), ("NV", N - 2, "gpu")]:
         w, vectors = np.zeros(N, complex), np.zeros(N * N, complex)
-        native.lapack("z", "geev", *jobs, N, a.copy("F"), N, w, vectors, N, vectors, N, work="Wr", route="cpu")
+        native.lapack("z", "geev", *jobs, n, a.copy("F"), N, w, vectors, N, vectors, N, work="Wr", route=route)
         found.append(w)
-    assert (found[0] == found[1]).all()
+    assert (found[0] == found[2]).all()
 
 
 def test_too_little_workspace_is_reported(native):

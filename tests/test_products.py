@@ -2,6 +2,8 @@
 
 import ctypes
 import mmap
+import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -112,11 +114,29 @@ def test_blocks_of_one_array_as_lapack_passes_them(native):
     assert (whole[:200] == before[:200]).all() and (whole[:, :200] == before[:, :200]).all()
 
 
-def test_nan_and_infinity_reach_the_result(native):
+@pytest.mark.parametrize("other, route", [(1, "gpu"), (np.inf, "cpu"), (1e308, "cpu")])
+def test_nan_reaches_the_result_and_what_may_raise_a_flag_goes_to_the_cpu(native, other, route):
     a, c = np.ones((50, 50), order="F"), np.zeros((50, 50), order="F")
-    a[3, 0], a[4, 0] = np.nan, np.inf
-    native.call("dgemm", "N", "N", 50, 50, 50, 1.0, a, 50, np.ones(2500), 50, 0.0, c, 50)
-    assert np.isnan(c[3]).all() and (c[4] == np.inf).all() and (c[5:] == 50).all()
+    a[3, 0], a[4, :2] = np.nan, other
+    native.call("dgemm", "N", "N", 50, 50, 50, 1.0, a, 50, np.ones(2500), 50, 0.0, c, 50, route=route)
+    assert np.isnan(c[3]).all() and (c[4] == 2 * other + 48).all() and (c[5:] == 50).all()
+
+
+@pytest.mark.parametrize("settings", [{}, {"OFFBLAS_ZERO_COPY": "on"}, {"OFFBLAS_GPU_MEMORY_LIMIT": "200K"}], ids=str)
+def test_numpy_hears_of_overflow_and_invalid_operations(forced, settings):
+    script = """
+import numpy as np
+np.seterr(all="raise")
+huge, ones = np.full((300, 300), 1e20, np.float32), np.ones((300, 300))
+for a, b in [(huge, huge.copy()), (huge, huge.T), (huge * 1j, huge + 0j), (ones * np.inf, ones * 0), (ones, ones)]:
+    try:
+        print((a @ b)[0, 0])
+    except FloatingPointError as error:
+        print(str(error).split()[0])
+"""
+    result = forced.run(sys.executable, "-c", script, OPENBLAS_NUM_THREADS=1, **settings)
+    assert result.stdout.split() == ["overflow"] * 3 + ["invalid", "300.0"]
+    assert Counter(line.reason for line in result.trace.elements()) == {"extreme-values": 4, "mode-gpu": 1}
 
 
 def test_many_threads_share_their_input(native):

@@ -25,7 +25,7 @@ def exports(library):
 
 def test_the_preload_library_exports_only_what_it_offloads(no_gpu):
     spelled = {prefix + name + suffix for name in PLAIN for prefix, suffix in SPELLINGS}
-    assert exports(no_gpu.preload) == spelled | {"dqrdc2_", "dqrls_", *CONTROL}
+    assert exports(no_gpu.preload) == spelled | {"dqrdc2_", "dqrls_", "__gmon_start__", *CONTROL}
 
 
 @pytest.mark.parametrize("library", ["blas/libblas.so.3", "lapack/liblapack.so.3"])

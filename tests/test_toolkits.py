@@ -175,6 +175,69 @@ def test_the_usual_places(mocked, guest, tmp_path, variable, major, blas, solver
     assert str(prefix) in findings(mocked, **{variable: prefix})["cuSOLVER"][1]
 
 
+CHOLESKY = "import numpy as n; assert n.linalg.cholesky(4 * n.eye(9) @ n.eye(9))[8, 8] == 2"
+
+
+def test_a_cusolver_that_is_newer_than_its_cublas_is_passed_over(mocked, tmp_path):
+    blas = compile_library(tmp_path / "driver", "libcublas.so.12", "mock_cublas", "-DMAJOR=12")
+    compile_library(tmp_path / "driver", "libcusolver.so.11", "mock_cusolver", "-DNEEDS=cublasNewer", blas)
+    result = mocked.run(sys.executable, "-c", CHOLESKY)
+    assert result.trace == {OFFLOADED: 1, Line("dpotrf", "cpu", "unsupported"): 1}
+    level, text = findings(mocked)["cuSOLVER"]
+    assert level == "PROBLEM" and "undefined symbol: cublasNewer" in text
+
+
+def test_a_wheels_own_nvjitlink_comes_before_an_older_one_on_the_path(mocked, tmp_path):
+    wheels = tmp_path / "prefix/lib/python3.12/site-packages/nvidia"
+    install(12, wheels / "cublas/lib")
+    compile_library(tmp_path / "driver", "libnvJitLink.so.12", "idle_blas", "-DIDLE(name)=")
+    own = compile_library(wheels / "nvjitlink/lib", "libnvJitLink.so.12", "idle_blas")
+    flags = ["-DNEEDS=dgeev_", own, f"-Wl,--enable-new-dtags,-rpath,{own.parent}"]
+    compile_library(wheels / "cusolver/lib", "libcusolver.so.11", "mock_cusolver", *flags)
+    assert findings(mocked, VIRTUAL_ENV=tmp_path / "prefix")["cuSOLVER"][0] == "ok"
+
+
+def test_a_toolkit_that_has_dropped_the_gpu_is_passed_over(mocked, guest, tmp_path):
+    install(13, tmp_path / "driver")
+    result = mocked.run(guest, MOCK_MAJOR=7)
+    assert result.trace == {Line("dgemm", "cpu", "no-gpu"): 1} and "7.0; install CUDA 12" in result.stderr
+    install(12, tmp_path / "driver")
+    assert mocked.run(guest, MOCK_MAJOR=6).trace == {OFFLOADED: 1}
+    assert [findings(mocked, MOCK_MAJOR=major)["cuBLAS"][1][:7] for major in (7, 8)] == ["CUDA 12", "CUDA 13"]
+
+
+def test_an_exclusive_gpu_is_used_only_if_it_is_named_or_the_program_has_it(mocked, guest, tmp_path):
+    install(13, tmp_path / "driver")
+    for listed in ("", "ALL"):
+        result = mocked.run(guest, MOCK_COMPUTE_MODE=3, OFFBLAS_GPU_LIST=listed)
+        assert result.trace == {Line("dgemm", "cpu", "no-gpu"): 1} and "name it in GPU_LIST" in result.stderr
+    assert mocked.run(guest, MOCK_COMPUTE_MODE=3, OFFBLAS_GPU_LIST=0).trace == {OFFLOADED: 1}
+    script = "import ctypes as c, numpy as n; c.CDLL('libcuda.so.1').cuDevicePrimaryCtxRetain(c.byref(c.c_void_p()))"
+    script += "; n.ones((9, 9)) @ n.ones((9, 9))"
+    assert mocked.run(sys.executable, "-c", script, MOCK_COMPUTE_MODE=3).trace == {OFFLOADED: 1}
+
+
+@pytest.mark.parametrize("library", ["libcudart.so.13", "libcuda.so.1", "libm.so.6"])
+@pytest.mark.parametrize("start", ["auto", "eager"])
+def test_a_program_that_has_loaded_cuda_is_the_first_to_initialize_it(mocked, tmp_path, library, start):
+    install(13, tmp_path / "driver")
+    compile_library(tmp_path / "driver", "libcudart.so.13", "idle_blas", "-DIDLE(name)=")
+    script = f"""
+import ctypes, numpy
+ctypes.CDLL({library!r})
+numpy.ones((99, 99)) @ numpy.ones((99, 99))
+driver = ctypes.CDLL("libcuda.so.1")
+print(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0)
+driver.cuInit(0)
+numpy.ones((99, 99)) @ numpy.ones((99, 99))
+"""
+    settings = {"OFFBLAS_MODE": "auto", "OFFBLAS_MIN_SIZE_DGEMM": 50, "OFFBLAS_GPU_START": start}
+    result, waits = mocked.run(sys.executable, "-c", script, **settings), "cuda" in library and start == "auto"
+    reasons = [line.reason for line in result.trace.elements()]
+    assert reasons == ["left-to-program" if waits else "above-min-size", "above-min-size"]
+    assert result.stdout == f"{not waits}\n"
+
+
 # What a toolkit may lack, by the first major version that is sure to have it.
 NEWER = dict.fromkeys(["cusolverDnXgeev", "cusolverDnXgeev_bufferSize", "cublasSetEmulationStrategy"], 13)
 NEWER |= dict.fromkeys(["cusolverDnXgesvdp", "cusolverDnXgesvdp_bufferSize", "cublasSetSmCountTarget"], 12)

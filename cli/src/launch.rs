@@ -1,8 +1,10 @@
 //! Finds the preload library, and puts programs under it.
 
 use anyhow::{Context, ensure};
+use offblas_core::cpu::Library;
 use std::env;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -22,25 +24,37 @@ pub fn preloaded(program: impl AsRef<OsStr>) -> anyhow::Result<Command> {
     let text = library.to_string_lossy();
     ensure!(!text.contains([':', ';']), "the loader cannot read a path with a colon or semicolon; move {text}");
     let mut command = Command::new(program);
-    match library.parent() {
+    let entry = match library.parent() {
         // LD_PRELOAD is split at spaces, and the library path is not.
         Some(folder) if text.contains(' ') => {
-            prepend(&mut command, "LD_LIBRARY_PATH", folder.as_os_str());
-            prepend(&mut command, "LD_PRELOAD", LIBRARY.as_ref());
+            let mut path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+            path.extend([if path.is_empty() { "" } else { ":" }.as_ref(), folder.as_os_str()]);
+            command.env("LD_LIBRARY_PATH", path);
+            LIBRARY.as_ref()
         }
-        _ => prepend(&mut command, "LD_PRELOAD", library.as_os_str()),
-    }
+        _ => library.as_os_str(),
+    };
+    command.env("LD_PRELOAD", preloads_with(entry));
     Ok(command)
+}
+
+/// The user's own preloads keep their precedence: a sanitizer must come first, and a wrapper of `dgemm_` must see
+/// every call. Only a whole BLAS comes after `entry`, since it would pass no call on.
+fn preloads_with(entry: &OsStr) -> OsString {
+    let own = env::var_os("LD_PRELOAD").unwrap_or_default();
+    let mut all: Vec<&[u8]> =
+        own.as_bytes().split(|byte| b": ".contains(byte)).filter(|name| !name.is_empty()).collect();
+    // They are preloaded in this process too.
+    let is_blas = |name: &&[u8]| {
+        let library = Library::already_loaded(&String::from_utf8_lossy(name));
+        library.is_some_and(|library| ["lsame_", "isamax_", "ilaenv_"].iter().any(|helper| library.defines(helper)))
+    };
+    if !all.contains(&entry.as_bytes()) {
+        all.insert(all.iter().position(is_blas).unwrap_or(all.len()), entry.as_bytes());
+    }
+    OsString::from_vec(all.join(&b':'))
 }
 
 pub fn traced<'a>(command: &'a mut Command, log: &Path) -> &'a mut Command {
     command.env("OFFBLAS_TRACE_LOG_ENABLED", "1").env("OFFBLAS_LOGFILE", log)
-}
-
-fn prepend(command: &mut Command, variable: &str, entry: &OsStr) {
-    let mut value = entry.to_owned();
-    if let Some(rest) = env::var_os(variable).filter(|rest| !rest.is_empty()) {
-        value.extend([":".as_ref(), rest.as_os_str()]);
-    }
-    command.env(variable, value);
 }

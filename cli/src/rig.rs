@@ -17,7 +17,13 @@ pub struct Rig {
 impl Rig {
     pub fn open() -> Result<Self> {
         let (id, attributes) = machine::fleet(&machine::config().settings)?.members.swap_remove(0);
-        let options = Options { memory_limit: None, multiprocessors: None, high_priority: false, go_on: || Ok(()) };
+        let options = Options {
+            memory_limit: None,
+            multiprocessors: None,
+            high_priority: false,
+            oldest_capability: attributes.capability,
+            go_on: || Ok(()),
+        };
         let link = Link::new(device::open(id, &attributes, &options)?, &attributes)?;
         Ok(Self { link, attributes, threads: offblas_core::cpu::cores().min(MOST_COPY_THREADS) })
     }

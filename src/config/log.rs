@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 const APPEND: c_int = libc::O_WRONLY | libc::O_APPEND | libc::O_CREAT | libc::O_NONBLOCK | libc::O_NOCTTY;
@@ -21,14 +22,46 @@ pub enum Log {
 }
 
 impl Log {
-    /// For appending, unless it is a standard stream. An error names the file.
-    pub fn open(&self) -> Option<io::Result<File>> {
+    /// A file, for appending. An error names it.
+    pub fn open(&self) -> io::Result<File> {
         let (path, file) = match self {
-            Self::Stderr | Self::Stdout => return None,
+            Self::Stderr | Self::Stdout => return Err(io::ErrorKind::InvalidInput.into()),
             Self::File(path) => (path, open_in(None, path.as_os_str(), APPEND)),
             Self::LocalFile(path) => (path, open_without_links(path, APPEND)),
         };
-        Some(file.map_err(|error| io::Error::other(format!("cannot write LOGFILE {} ({error})", path.display()))))
+        file.map_err(|error| io::Error::other(format!("cannot write LOGFILE {} ({error})", path.display())))
+    }
+}
+
+/// A pipe that another process holds open. It has no name that could be left behind.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ReportPipe {
+    /// Under `/proc`.
+    path: PathBuf,
+    /// Tells it from what a later process of the same number has there.
+    inode: u64,
+}
+
+impl ReportPipe {
+    pub const VARIABLE: &str = "OFFBLAS_REPORT_PIPE";
+
+    /// The variable's value for one of this process's pipes.
+    pub fn describe(pipe: &impl AsRawFd) -> io::Result<String> {
+        let path = Path::new("/proc/self/fd").canonicalize()?.join(pipe.as_raw_fd().to_string());
+        Ok(format!("{}:{}", path.display(), path.metadata()?.ino()))
+    }
+
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let (path, inode) = text.rsplit_once(':')?;
+        Some(Self { path: path.into(), inode: inode.parse().ok()? })
+    }
+
+    pub fn open(&self) -> io::Result<File> {
+        let found = self.path.metadata()?;
+        if !found.file_type().is_fifo() || found.ino() != self.inode {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        open_in(None, self.path.as_os_str(), APPEND & !libc::O_CREAT)
     }
 }
 

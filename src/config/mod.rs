@@ -11,7 +11,7 @@ mod values;
 
 pub use files::read_file;
 pub use keywords::{KEYWORDS, Keyword};
-pub use log::Log;
+pub use log::{Log, ReportPipe};
 pub use rank::Rank;
 pub use settings::{Choice, GpuList, Mode, PerRoutine, ProfileChoice, Settings, Timeout};
 pub use source::{Environment, Role};
@@ -64,6 +64,8 @@ impl Config {
             config.apply(variable, value.trim(), Origin::Variable(variable.to_owned()));
         }
         config.settings.rank = Rank::read(&environment.variables);
+        config.settings.report =
+            environment.variables.get(ReportPipe::VARIABLE).and_then(|text| ReportPipe::parse(text));
         // The program may change directory between two trace lines.
         if let Log::File(path) = &mut config.settings.log {
             *path = environment.directory.join(&*path);

@@ -1,6 +1,6 @@
 //! The settings as values.
 
-use super::{Log, Rank};
+use super::{Log, Rank, ReportPipe};
 use crate::name::Name;
 use std::fmt;
 use std::path::PathBuf;
@@ -91,6 +91,8 @@ pub struct Settings {
     pub mode: Mode,
     pub trace: bool,
     pub log: Log,
+    /// Where `offblas run --report` reads a trace of its own.
+    pub report: Option<ReportPipe>,
     pub cpu_library: Option<String>,
     pub profile: ProfileChoice,
     pub gpus: GpuList,
@@ -110,4 +112,10 @@ pub struct Settings {
     pub disabled: Vec<Name>,
     pub cpu_ratios: PerRoutine<f64>,
     pub min_sizes: PerRoutine<usize>,
+}
+
+impl Settings {
+    pub fn is_traced(&self) -> bool {
+        self.trace || self.report.is_some()
+    }
 }

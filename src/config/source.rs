@@ -1,6 +1,6 @@
 //! Where settings come from: the environment and the search for a config file.
 
-use super::{keywords, read_file, syntax};
+use super::{ReportPipe, keywords, read_file, syntax};
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -45,8 +45,9 @@ impl Environment {
     /// The `OFFBLAS_` variables that name a setting. An empty variable counts as unset.
     pub(super) fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
         let variables = self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let others = [FILE_VARIABLES[0], ReportPipe::VARIABLE];
         variables
-            .filter(|(name, value)| name.starts_with("OFFBLAS_") && *name != FILE_VARIABLES[0] && !value.is_empty())
+            .filter(move |(name, value)| name.starts_with("OFFBLAS_") && !others.contains(name) && !value.is_empty())
     }
 }
 

@@ -31,6 +31,8 @@ reasons! {
     Small "small",
     /// The GPU would win, but not by enough to start it yet.
     StartUp "start-up",
+    /// The GPU would win, but the program has loaded CUDA and is yet to initialize it.
+    LeftToProgram "left-to-program",
     /// The GPU would win, but not after the other threads' calls.
     Busy "gpu-busy",
     BelowMinSize "below-min-size",
@@ -43,6 +45,10 @@ reasons! {
     ExtremeValues "extreme-values",
     /// Singular, indefinite or close to it, where the CPU's `info` and partial result count.
     Degenerate "degenerate",
+    /// Rows or columns of very different scales, whose small eigenvalues or singular values the CPU finds better.
+    Graded "graded",
+    /// The GPU's decomposition was wrong.
+    FailedCheck "failed-check",
     /// Answered on the CPU, by a faster algorithm than the routine's own.
     Blocked "blocked-qr",
     NoGpu "no-gpu",

@@ -3,6 +3,7 @@
 use super::{Correction, CpuRates, GpuRates};
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use toml_parser::lexer::TokenKind;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -40,7 +41,35 @@ impl fmt::Display for Source {
     }
 }
 
+/// The parser takes stack for each level of nesting and a kilobyte for each table, in the program's own thread. So a
+/// file is first checked to be no more intricate than a profile can be.
+fn check_structure(text: &str) -> Result<(), String> {
+    /// A list of corrections, a correction, and its list of sizes.
+    const DEEPEST: usize = 3;
+    /// Keys, tables and lists. `calibrate` writes about 2,500.
+    const MOST_ITEMS: usize = 20_000;
+    let (mut depth, mut dots, mut items) = (0usize, 0, 0);
+    for token in toml_parser::Source::new(text).lex() {
+        match token.kind() {
+            TokenKind::Dot => dots += 1,
+            TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => (depth, items) = (depth + 1, items + 1),
+            TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => depth = depth.saturating_sub(1),
+            TokenKind::Equals => (dots, items) = (0, items + 1),
+            TokenKind::Comma | TokenKind::Newline => dots = 0,
+            _ => {}
+        }
+        if depth > DEEPEST || dots >= DEEPEST {
+            let line = text[..token.span().start()].matches('\n').count() + 1;
+            return Err(format!("it is damaged at line {line}: it is nested more than {DEEPEST} deep"));
+        }
+    }
+    if items > MOST_ITEMS { Err(format!("it has more than {MOST_ITEMS} keys, tables and lists")) } else { Ok(()) }
+}
+
 impl Profile {
+    /// More than parsing ever takes for each byte of a file.
+    pub const MEMORY_PER_BYTE: usize = 512;
+
     /// Earlier versions differ only in having fewer kinds of correction.
     pub const VERSION: u32 = 3;
 
@@ -56,6 +85,7 @@ impl Profile {
             let line = 1 + before.iter().filter(|&&byte| byte == b'\n').count();
             format!("it is damaged at line {line}: {}", error.message().replace('\n', " "))
         };
+        check_structure(&String::from_utf8_lossy(bytes))?;
         match toml::from_slice::<Header>(bytes).map_err(damaged)?.version {
             1..=Self::VERSION => {}
             0 => return Err("it is damaged: there is no version 0".to_owned()),

@@ -1,40 +1,83 @@
-//! The dynamic loader. Handles are never closed, so every address stays valid.
+//! The dynamic loader.
 
-use std::ffi::{CStr, CString, OsString, c_int, c_void};
-use std::ops::Range;
-use std::os::unix::ffi::OsStringExt;
+use super::objects::{Object, Objects};
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::ops::{Deref, Range};
 use std::path::PathBuf;
 
 /// Exported by both offblas libraries, which lets each recognise the other and itself.
 const MARKER: &CStr = c"offblas_version";
 
-/// A loaded object and its dependencies.
+/// A loaded object and its dependencies. One that is opened here is never closed, so its addresses stay valid.
 #[derive(Clone, Copy, Debug)]
 pub struct Library(usize);
+
+/// One of the program's objects, which the program can unload again once this is dropped.
+pub(super) struct Handle(Library);
+
+impl Handle {
+    pub fn of(object: &Object) -> Option<Self> {
+        Library::if_loaded(&object.name).map(Self)
+    }
+
+    /// The object that holds `address`, and the addresses it spans.
+    pub fn containing(address: usize) -> Option<(Self, Range<usize>)> {
+        let object = Objects::loaded().0.into_iter().find(|object| object.span.contains(&address))?;
+        Some((Self::of(&object)?, object.span))
+    }
+}
+
+impl Deref for Handle {
+    type Target = Library;
+
+    fn deref(&self) -> &Library {
+        &self.0
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        // SAFETY: this gives up the reference that `of` took.
+        unsafe { libc::dlclose(self.0.0 as *mut c_void) };
+    }
+}
 
 impl Library {
     /// Never with `RTLD_DEEPBIND`, which would hide the host's `xerbla_` and `ilaenv_`.
     pub fn open(name: &str) -> Result<Self, String> {
+        Self::open_with(name, libc::RTLD_LAZY)
+    }
+
+    /// Fails if a symbol that the library needs is missing, where its first use would otherwise end the process.
+    pub fn open_resolved(name: &str) -> Result<Self, String> {
+        Self::open_with(name, libc::RTLD_NOW)
+    }
+
+    fn open_with(name: &str, flags: c_int) -> Result<Self, String> {
         let name = CString::new(name).map_err(|_| "the name contains a NUL byte")?;
-        Self::dlopen(&name, 0).ok_or_else(last_error)
+        Self::dlopen(&name, flags).ok_or_else(last_error)
     }
 
     /// The library of this soname, if the process has it.
     pub fn already_loaded(soname: &str) -> Option<Self> {
-        Self::dlopen(&CString::new(soname).ok()?, libc::RTLD_NOLOAD).or_else(|| {
+        Self::if_loaded(&CString::new(soname).ok()?)
+    }
+
+    fn if_loaded(name: &CStr) -> Option<Self> {
+        Self::dlopen(name, libc::RTLD_LAZY | libc::RTLD_NOLOAD).or_else(|| {
             last_error();
             None
         })
     }
 
     pub fn loaded_paths() -> impl Iterator<Item = PathBuf> {
-        loaded_objects().into_iter().map(|(name, _)| OsString::from_vec(name.into_bytes()).into())
+        Objects::loaded().0.into_iter().map(|object| object.path().to_owned())
     }
 
     /// The file of the loaded object that holds `address`.
     pub fn path_at(address: usize) -> Option<PathBuf> {
-        let (name, _) = loaded_objects().into_iter().find(|(_, span)| span.contains(&address))?;
-        Some(OsString::from_vec(name.into_bytes()).into())
+        let objects = Objects::loaded();
+        Some(objects.0[objects.index_at(address)?].path().to_owned())
     }
 
     /// The objects that follow ours in the lookup order.
@@ -42,29 +85,23 @@ impl Library {
         Self(libc::RTLD_NEXT as usize)
     }
 
-    /// The loaded object that holds `address`, and the addresses it spans.
-    pub(super) fn containing(address: usize) -> Option<(Self, Range<usize>)> {
-        let (name, span) = loaded_objects().into_iter().find(|(_, span)| span.contains(&address))?;
-        Some((Self::dlopen(&name, libc::RTLD_NOLOAD)?, span))
-    }
-
-    /// Every loaded object, those opened with `RTLD_LOCAL` too.
-    pub(super) fn loaded() -> impl Iterator<Item = Self> {
-        loaded_objects().into_iter().filter_map(|(name, _)| Self::dlopen(&name, libc::RTLD_NOLOAD))
-    }
-
     fn dlopen(name: &CStr, flags: c_int) -> Option<Self> {
         // SAFETY: the name is a C string. Running a BLAS's constructors is what the user asked for.
-        let handle = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_LOCAL | flags) };
+        let handle = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LOCAL | flags) };
         (!handle.is_null()).then_some(Self(handle as usize))
     }
 
     /// The address of `name`, unless it lies in an offblas library: `libblas.so.3` may be us.
     pub fn symbol(self, name: &str) -> Option<usize> {
         let address = self.any_symbol(name)?;
-        let ours = Self::containing(address)
+        let ours = Handle::containing(address)
             .is_some_and(|(object, span)| object.lookup(MARKER).is_some_and(|marker| span.contains(&marker)));
         (!ours).then_some(address)
+    }
+
+    /// Whether the object itself has `name`, and not only one of its dependencies.
+    pub fn defines(self, name: &str) -> bool {
+        self.any_symbol(name).and_then(Handle::containing).is_some_and(|(home, _)| home.0.0 == self.0)
     }
 
     pub fn any_symbol(self, name: &str) -> Option<usize> {
@@ -90,27 +127,4 @@ fn last_error() -> String {
     // SAFETY: dlerror returns null or a string that lasts until this thread's next loader call.
     unsafe { libc::dlerror().as_ref().map(|text| CStr::from_ptr(text).to_string_lossy().into_owned()) }
         .unwrap_or_default()
-}
-
-type Objects = Vec<(CString, Range<usize>)>;
-
-/// Only collects: calling the loader from inside the callback can deadlock.
-fn loaded_objects() -> Objects {
-    unsafe extern "C" fn collect(info: *mut libc::dl_phdr_info, _: usize, objects: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a valid description, and `objects` is the list below.
-        let (base, name, headers, objects) = unsafe {
-            let info = &*info;
-            let headers = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
-            (info.dlpi_addr as usize, CStr::from_ptr(info.dlpi_name), headers, &mut *objects.cast::<Objects>())
-        };
-        let segments = || headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
-        let start = segments().map(|header| header.p_vaddr).min().unwrap_or(0) as usize;
-        let end = segments().map(|header| header.p_vaddr + header.p_memsz).max().unwrap_or(0) as usize;
-        objects.push((name.to_owned(), base.wrapping_add(start)..base.wrapping_add(end)));
-        0
-    }
-    let mut objects = Objects::new();
-    // SAFETY: `collect` gets the pointer it expects and keeps nothing.
-    unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut objects).cast()) };
-    objects
 }

@@ -1,14 +1,17 @@
 //! The CPU side: finds the library that would have served a call, and what it is like.
 #![allow(unsafe_code)]
 
+pub mod affinity;
 pub mod fortran;
 mod library;
+mod objects;
 mod provider;
+mod scope;
 
+pub use affinity::cores;
 pub use library::Library;
-pub use provider::{
-    Provider, Spelling, Symbol, Width, configured_library, default_provider, find, lapack_routine, openblas,
-};
+pub use provider::{Provider, Spelling, Symbol, Width, configured_library, lapack_routine, openblas};
+pub use scope::{EVERY_CALLER, Missing, default_provider, find};
 
 /// Floating-point operations a second that one core reaches in a large dgemm, on the high side so
 /// that doubt favours the CPU.
@@ -23,11 +26,6 @@ pub fn core_rate() -> f64 {
         }
     }
     16e9
-}
-
-/// The cores that affinity and cgroup limits leave to this process.
-pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 pub fn online_cores() -> usize {

@@ -90,6 +90,16 @@ impl Kernel {
         Self::Gram { alpha: Scalar::ONE, op, a, beta: Scalar::ZERO, c }
     }
 
+    /// `C = op(A) B`, for the triangle that `a` stores.
+    pub fn multiply(op: Op, unit: bool, a: M, b: M, c: M) -> Self {
+        Self::Trmm { side: Side::Left, alpha: Scalar::ONE, op, unit, a, b, c }
+    }
+
+    /// Whether queueing it keeps the thread busy for long, as cuSOLVER's hundreds of small kernels do.
+    pub fn is_slow_to_launch(&self) -> bool {
+        matches!(self, Self::Factor(Factor::Ormqr { .. }))
+    }
+
     /// `B = op(A)⁻¹ B`
     pub fn solve(op: Op, unit: bool, a: M, b: M) -> Self {
         Self::Trsm { side: Side::Left, alpha: Scalar::ONE, op, unit, a, b }
@@ -136,14 +146,6 @@ pub enum Factor {
     },
     Syevd {
         a: M,
-        w: M,
-        vectors: bool,
-    },
-    /// `form` is LAPACK's `itype`.
-    Sygvd {
-        form: usize,
-        a: M,
-        b: M,
         w: M,
         vectors: bool,
     },

@@ -15,7 +15,9 @@ pub use kernel::{Factor, Feature, Kernel};
 use cuda as platform;
 #[cfg(feature = "emulated")]
 use emulated as platform;
-pub use platform::{can_access_peer, is_absent, is_device_memory, open, program_uses_gpu, survey};
+pub use platform::{
+    START_BYTES, can_access_peer, is_absent, is_device_memory, open, program_may_start_gpu, program_uses_gpu, survey,
+};
 
 use crate::matrix::{Gpu, Host, Matrix};
 use crate::scalar::Precision;
@@ -33,6 +35,10 @@ pub enum Error {
     ExtremeValues,
     /// A factorization broke down or came close to it.
     Degenerate,
+    /// The matrix's rows or columns are of very different scales, and the CPU is more accurate.
+    Graded,
+    /// A kernel reported success, and its result is wrong.
+    FailedCheck,
     Failed(String),
 }
 
@@ -44,6 +50,8 @@ impl fmt::Display for Error {
             Self::Unsupported => "the operation is not supported",
             Self::ExtremeValues => "extreme values",
             Self::Degenerate => "a degenerate matrix",
+            Self::Graded => "a graded matrix",
+            Self::FailedCheck => "a wrong result",
             Self::Failed(cause) => cause,
         })
     }
@@ -69,6 +77,8 @@ pub struct Attributes {
     pub can_register: bool,
     /// It can address the program's memory as it is.
     pub reads_pageable: bool,
+    /// It serves one process at a time, and this one does not have it yet.
+    pub is_exclusive: bool,
 }
 
 /// How a device is opened.
@@ -78,6 +88,8 @@ pub struct Options {
     /// How many multiprocessors cuBLAS should plan for.
     pub multiprocessors: Option<usize>,
     pub high_priority: bool,
+    /// The least compute capability among the GPUs in use, which all share one cuBLAS.
+    pub oldest_capability: (u32, u32),
     /// Asked between the slow steps, so that an exiting process need not wait for them all.
     pub go_on: fn() -> Result<()>,
 }

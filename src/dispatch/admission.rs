@@ -54,7 +54,7 @@ pub fn admit(work: &Work, context: &Context) -> (Decision, Option<&'static Engin
         if let Err(reason) = guard::health() {
             return without_gpu(reason);
         }
-        let admission = with_ledger(|ledger| match decision.reason {
+        let by_ledger = |ledger: &mut Ledger| match decision.reason {
             _ if settings.eager_start || (is_surveyed && ledger.remaining(&gpus.rates, with_solver) == 0.0) => {
                 Admission::Now
             }
@@ -63,7 +63,15 @@ pub fn admit(work: &Work, context: &Context) -> (Decision, Option<&'static Engin
             Reason::GpuFaster if context.is_counted => Admission::Later,
             Reason::GpuFaster => ledger.admit(decision.saving(), &gpus.rates, with_solver),
             _ => Admission::Now,
+        };
+        let admission = with_ledger(|ledger| {
+            let mut after = *ledger;
+            let admission = by_ledger(&mut after);
+            // Looking at the program's libraries takes time, so it is left until a start is due.
+            let waits = admission != Admission::Later && lifecycle::is_left_to_program(settings, context.mode);
+            (!waits).then(|| *ledger = after).map(|()| admission)
         });
+        let Some(admission) = admission else { return (decision.because(Reason::LeftToProgram), None) };
         match admission {
             Admission::Later => {}
             Admission::Begin => lifecycle::prepare(settings, work.name.precision, with_solver),

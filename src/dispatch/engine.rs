@@ -1,15 +1,17 @@
 //! The callers' side of the GPU threads, one to a device.
 
 use super::fleet::Fleet;
-use super::guard::{self, GRACE, Loading};
+use super::guard::{self, GRACE, Loading, POLL};
 use super::patience::Patience;
 use super::worker::{Order, Request, Share, Worker, spin};
 use crate::config::Settings;
 use crate::cost::{Reason, Strategy};
 use crate::device;
+use crate::longjmp;
 use crate::routines::Routine;
 use crate::scalar::Precision;
 use crate::transfer::{self, Job, Traffic};
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
@@ -34,7 +36,7 @@ pub struct Engine {
 /// A call's entry in the backlog.
 pub struct Turn<'a> {
     engine: &'a Engine,
-    own: u64,
+    own: Cell<u64>,
     ahead: u64,
 }
 
@@ -48,12 +50,20 @@ impl Turn<'_> {
     pub fn leave(self) {
         self.engine.turned_away.store(true, Relaxed);
     }
+
+    fn end(&self) {
+        self.engine.backlog.fetch_sub(self.own.take(), Relaxed);
+    }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        self.engine.backlog.fetch_sub(self.own, Relaxed);
+        self.end();
     }
+}
+
+fn give_up_waiting() {
+    guard::give_up(format_args!("the GPU did not answer in time (see GPU_TIMEOUT)"));
 }
 
 impl Engine {
@@ -78,7 +88,7 @@ impl Engine {
 
     pub fn take_turn(&self, predicted_seconds: f64) -> Turn<'_> {
         let own = (predicted_seconds.min(1e6) * 1e9) as u64;
-        Turn { engine: self, own, ahead: self.backlog.fetch_add(own, Relaxed) }
+        Turn { engine: self, own: own.into(), ahead: self.backlog.fetch_add(own, Relaxed) }
     }
 
     /// Runs `meanwhile` on this thread while the devices work. After a failure, the input is as it was.
@@ -102,8 +112,15 @@ impl Engine {
             worker.run(Share { order: Arc::clone(&order), index, reply: reply.clone() });
         }
         drop((queueing, reply));
-        let side = std::panic::catch_unwind(std::panic::AssertUnwindSafe(meanwhile));
-        let result = self.collect(&order, &replies, awake, patience).and(side.map_err(|_| Reason::GpuFailed));
+        let on_jump = || {
+            self.await_shares(&order, patience);
+            order.job.finish();
+            turn.end();
+        };
+        let result = longjmp::with_cleanup(&on_jump, || {
+            let side = std::panic::catch_unwind(std::panic::AssertUnwindSafe(meanwhile));
+            self.collect(&order, &replies, awake, patience).and(side.map_err(|_| Reason::GpuFailed))
+        });
         if result.is_err() {
             // SAFETY: each share has returned, never began, or has had its watch shut.
             unsafe { order.job.take_back() };
@@ -128,7 +145,7 @@ impl Engine {
                 Err(RecvTimeoutError::Timeout) => {
                     let is_late = !patience.spend(SLICE);
                     if is_late {
-                        guard::give_up(format_args!("the GPU did not answer in time (see GPU_TIMEOUT)"));
+                        give_up_waiting();
                     }
                     if guard::is_stopped() {
                         replies.try_iter().for_each(|(index, result)| results[index] = Some(result));
@@ -139,6 +156,20 @@ impl Engine {
             }
         }
         results.into_iter().try_for_each(|result| result.unwrap_or(Err(Reason::GpuFailed)))
+    }
+
+    /// For a caller that a signal handler's `siglongjmp` is taking out of the call. The workers read its frames and
+    /// write its arrays, so the jump has to wait for them.
+    fn await_shares(&self, order: &Order, mut patience: Patience) {
+        let mut results = vec![None; order.job.route().devices];
+        while results.contains(&None) {
+            std::thread::sleep(POLL);
+            (0..results.len()).filter(|&index| order.has_ended(index)).for_each(|index| results[index] = Some(Ok(())));
+            if results.contains(&None) && !patience.spend(POLL) {
+                give_up_waiting();
+                self.abandon(order, &mut results, true);
+            }
+        }
     }
 
     /// Cancels the shares that have not begun, and if the call `is_late`, shuts out those that have.

@@ -16,12 +16,18 @@ pub struct Fleet {
 impl Fleet {
     /// `all` is not empty.
     pub fn choose(all: &[Attributes], settings: &Settings) -> Result<Self> {
-        let every = 0..all.len();
-        let listed = match &settings.gpus {
+        // Whichever process opens an exclusive GPU first shuts out the one that it was meant for.
+        let every = (0..all.len()).filter(|&id| !all[id].is_exclusive);
+        let listed: Vec<usize> = match &settings.gpus {
             GpuList::Ids(ids) => ids.clone(),
             GpuList::One | GpuList::All => every.collect(),
             GpuList::AllLikeFirst => every.filter(|&id| all[id].capability == all[0].capability).collect(),
         };
+        if listed.is_empty() {
+            return Err(Error::Failed(
+                "the GPU serves one process at a time; name it in GPU_LIST to use it".to_owned(),
+            ));
+        }
         if let Some(id) = listed.iter().find(|&&id| id >= all.len()) {
             return Err(Error::Failed(format!(
                 "GPU_LIST names device {id}, but there are {}, numbered from 0",
@@ -36,6 +42,10 @@ impl Fleet {
     /// The one that runs a call which is not divided.
     pub fn first(&self) -> &Attributes {
         &self.members[0].1
+    }
+
+    pub fn oldest_capability(&self) -> (u32, u32) {
+        self.members.iter().map(|(_, gpu)| gpu.capability).fold(self.first().capability, Ord::min)
     }
 
     /// How many members are the GPU with this number.

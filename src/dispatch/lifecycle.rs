@@ -6,7 +6,8 @@ use super::fleet::Fleet;
 use super::guard::{self, Loading, POLL, give_up, go_on, health, is_stopped};
 use super::patience::Patience;
 use super::thread;
-use crate::config::Settings;
+use crate::address_space;
+use crate::config::{Mode, Settings};
 use crate::cost::Reason;
 use crate::device::{self, Error};
 use crate::output::warn;
@@ -14,8 +15,12 @@ use crate::scalar::Precision;
 use crate::transfer::guarded;
 use std::sync::OnceLock;
 
+/// The heaps, stacks and pinned memory of a start.
+const START_WRITABLE_BYTES: usize = 512 << 20;
+
 static FLEET: OnceLock<Result<Fleet, Reason>> = OnceLock::new();
 static ENGINE: OnceLock<Result<Engine, Reason>> = OnceLock::new();
+
 pub enum Status {
     NotStarted,
     Starting,
@@ -35,6 +40,12 @@ pub fn status() -> Status {
 pub(super) fn known_fleet() -> Option<Result<&'static Fleet, Reason>> {
     let failure = ENGINE.get().and_then(|engine| engine.as_ref().err());
     failure.map(|&reason| Err(reason)).or_else(|| Some(FLEET.get()?.as_ref().map_err(|&reason| reason)))
+}
+
+/// Whether the program should be the first to initialize CUDA. Once that is done, a forked child cannot use it, and
+/// `CUDA_VISIBLE_DEVICES` is not read again. A user who asks for an immediate start accepts that.
+pub fn is_left_to_program(settings: &Settings, mode: Mode) -> bool {
+    !guard::is_claimed() && !settings.eager_start && mode != Mode::Gpu && device::program_may_start_gpu()
 }
 
 /// Starts the engine, and waits only until the GPUs are known.
@@ -85,6 +96,13 @@ fn start(settings: &'static Settings, warm_up: Option<(Precision, bool)>) {
     };
     if device::is_absent() {
         return fail(Error::Absent);
+    }
+    // Even a start that fails keeps its libraries, stacks and heaps.
+    if !address_space::can_keep(device::START_BYTES, START_WRITABLE_BYTES) {
+        let gibibytes = device::START_BYTES.div_ceil(1 << 30);
+        return fail(Error::Failed(format!(
+            "it would take {gibibytes} GiB of address space, and ulimit leaves too little"
+        )));
     }
     let loading = Loading::begin();
     guard::install(|| ENGINE.get().into_iter().flatten().for_each(Engine::stop));

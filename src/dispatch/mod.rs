@@ -13,7 +13,7 @@ mod worker;
 
 pub use admission::{is_surveyed, passed_on_cpu};
 pub use fleet::Fleet;
-pub use lifecycle::{Status, status, survey};
+pub use lifecycle::{Status, is_left_to_program, status, survey};
 pub use thread::is_ours as on_own_thread;
 
 use crate::config::{Mode, Settings};

@@ -8,6 +8,7 @@ const LEAST: Duration = Duration::from_secs(60);
 const MULTIPLE: f64 = 100.0;
 
 /// Counts the waits that ran out and not the clock, so that a process that was suspended loses none.
+#[derive(Clone, Copy)]
 pub struct Patience {
     left: Option<Duration>,
 }

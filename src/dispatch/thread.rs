@@ -1,5 +1,6 @@
 //! Starts a thread that the program cannot notice.
 
+use crate::cpu::affinity::{Cores, THIS_THREAD};
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
@@ -21,7 +22,8 @@ unsafe extern "C" {
 /// glibc's and musl's `FE_DFL_ENV`.
 const DEFAULT_FLOATING_POINT: isize = -1;
 
-/// The thread, and those it starts, take none of the program's signals or floating-point traps.
+/// The thread, and those it starts, take none of the program's signals or floating-point traps. Nor do they
+/// inherit the one core to which OpenMP may have tied the caller.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
     let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled before it is read. A fault stays unblocked, for it cannot wait.
@@ -32,9 +34,11 @@ pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()>
         }
         libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), before.as_mut_ptr());
     }
-    let spawned = thread::Builder::new().name(name.to_owned()).stack_size(16 << 20).spawn(|| {
+    let cores = if is_ours() { None } else { Cores::of_openmp() };
+    let spawned = thread::Builder::new().name(name.to_owned()).stack_size(16 << 20).spawn(move || {
         // SAFETY: this changes only the new thread's floating-point state, to what Rust assumes.
         unsafe { fesetenv(DEFAULT_FLOATING_POINT) };
+        cores.inspect(|cores| cores.impose(THIS_THREAD));
         OURS.set(true);
         body();
     });

@@ -29,11 +29,18 @@ pub struct Order {
     pub job: Job,
     /// By whoever comes first: the worker that runs the share, or the caller who cancels it.
     claimed: Vec<AtomicBool>,
+    ended: Vec<AtomicBool>,
 }
 
 impl Order {
     pub fn new(routine: &'static dyn Routine, job: Job) -> Self {
-        Self { routine, claimed: (0..job.route().devices).map(|_| false.into()).collect(), job }
+        let flags = || (0..job.route().devices).map(|_| false.into()).collect();
+        Self { routine, claimed: flags(), ended: flags(), job }
+    }
+
+    /// Whether the share has run or never will.
+    pub fn has_ended(&self, index: usize) -> bool {
+        self.ended[index].load(SeqCst)
     }
 
     fn claim(&self, index: usize) -> bool {
@@ -57,6 +64,7 @@ impl Drop for Share {
         if self.order.cancel(self.index) {
             let _ = self.reply.send((self.index, Err(Reason::GpuFailed)));
         }
+        self.order.ended[self.index].store(true, SeqCst);
     }
 }
 
@@ -124,6 +132,7 @@ fn open(fleet: &Fleet, index: usize, settings: &Settings) -> device::Result<(Lin
         memory_limit: settings.memory_limit.map(|bytes| bytes / fleet.listings(*id)),
         multiprocessors: settings.multiprocessors,
         high_priority: settings.high_priority,
+        oldest_capability: fleet.oldest_capability(),
         go_on: guard::go_on,
     };
     let mut device = device::open(*id, attributes, &options)?;
@@ -207,6 +216,8 @@ fn reason_for(failure: Failure) -> Reason {
         Error::OutOfMemory => return Reason::OutOfMemory,
         Error::ExtremeValues => return Reason::ExtremeValues,
         Error::Degenerate => return Reason::Degenerate,
+        Error::Graded => return Reason::Graded,
+        Error::FailedCheck => return Reason::FailedCheck,
         Error::Unsupported => return Reason::Unsupported,
         error => WARNED.call_once(|| warn(format_args!("a GPU call failed ({error}); it ran on the CPU"))),
     }

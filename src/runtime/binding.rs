@@ -2,19 +2,44 @@
 
 use super::state::State;
 use crate::config::Role;
-use crate::cpu::{self, Provider, Spelling, Symbol, Width};
+use crate::cpu::{self, EVERY_CALLER, Missing, Provider, Spelling, Symbol, Width};
+use crate::dispatch;
+use crate::name::Name;
 use crate::output::warn;
+use crate::scalar::Precision;
 use once_cell::race::OnceBox;
 use std::ops::Range;
 use std::panic::{UnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// How many objects the program has loaded.
+static LOADS: AtomicUsize = AtomicUsize::new(0);
+
+/// To be told of each object before its code runs. It may lie where an unloaded one did, or bring another BLAS.
+pub fn note_load() {
+    // CUDA's libraries do neither, and finding a provider again would wait for the loader while they load.
+    if !dispatch::on_own_thread() {
+        LOADS.fetch_add(1, Relaxed);
+    }
+}
 
 /// The providers of one symbol, each for a range of calling addresses. Nearly always there is one.
 pub struct Binding(OnceBox<Bound>);
 
 struct Bound {
     callers: Range<usize>,
+    /// The last value of `LOADS` at which this is known to hold.
+    holds_until: AtomicUsize,
     provider: Provider,
     rest: Binding,
+}
+
+impl Bound {
+    #[inline(always)]
+    fn provider_for(&self, caller: usize) -> Option<&Provider> {
+        (self.callers.contains(&caller) && LOADS.load(Relaxed) <= self.holds_until.load(Relaxed))
+            .then_some(&self.provider)
+    }
 }
 
 impl Binding {
@@ -26,25 +51,47 @@ impl Binding {
     /// The first provider that was bound, if it is the one for `caller`.
     #[inline(always)]
     pub fn first(&self, caller: usize) -> Option<&Provider> {
-        self.0.get().filter(|bound| bound.callers.contains(&caller)).map(|bound| &bound.provider)
+        self.0.get()?.provider_for(caller)
     }
 
     pub fn provider(&self, symbol: &Symbol, role: Role, caller: usize) -> &Provider {
-        let bound = self.0.get_or_init(|| {
-            let (provider, callers) = required(*symbol, || match role {
-                Role::Preload => cpu::find(*symbol, caller, |width| State::get(role).configured_library(width)),
-                Role::System => Some((system_provider(*symbol)?, 0..usize::MAX)),
-            });
-            Box::new(Bound { callers, provider, rest: Self::new() })
+        let mut all = std::iter::successors(self.0.get(), |bound| bound.rest.0.get());
+        all.find_map(|bound| bound.provider_for(caller)).unwrap_or_else(|| self.bind(*symbol, role, caller))
+    }
+
+    #[cold]
+    fn bind(&self, symbol: Symbol, role: Role, caller: usize) -> &Provider {
+        let loads = LOADS.load(Relaxed);
+        let (provider, callers) = required(symbol, || match role {
+            Role::Preload => {
+                let is_level3 = Name::of_symbol(symbol.plain, Precision::Double).is_level3();
+                cpu::find(symbol, is_level3, caller, |width| State::get(role).configured_library(width))
+            }
+            Role::System => Ok((system_provider(symbol).ok_or(Missing::NoLibrary)?, EVERY_CALLER)),
         });
-        if bound.callers.contains(&caller) { &bound.provider } else { bound.rest.provider(symbol, role, caller) }
+        let (holds_until, mut list) = (if callers == EVERY_CALLER { usize::MAX } else { loads }, self);
+        loop {
+            let bound = list.0.get_or_init(|| {
+                Box::new(Bound {
+                    callers: callers.clone(),
+                    holds_until: holds_until.into(),
+                    provider,
+                    rest: Self::new(),
+                })
+            });
+            if (&bound.callers, bound.provider) == (&callers, provider) {
+                bound.holds_until.fetch_max(holds_until, Relaxed);
+                return &bound.provider;
+            }
+            list = &bound.rest;
+        }
     }
 }
 
 /// Where the system library sends a routine that is never offloaded.
 pub fn forwarding_target(plain: &'static str) -> usize {
     let symbol = Symbol { plain, spelling: Spelling::PLAIN };
-    required(symbol, || system_provider(symbol)).address
+    required(symbol, || system_provider(symbol).ok_or(Missing::NoLibrary)).address
 }
 
 /// The configured library's routine or, as for LAPACK behind a plain BLAS, OpenBLAS's.
@@ -57,13 +104,19 @@ fn system_provider(symbol: Symbol) -> Option<Provider> {
 }
 
 /// With no CPU routine there is no right answer to return. The status is the loader's own for a missing symbol.
-fn required<T>(symbol: Symbol, find: impl FnOnce() -> Option<T> + UnwindSafe) -> T {
-    catch_unwind(find).ok().flatten().unwrap_or_else(|| {
+fn required<T>(symbol: Symbol, find: impl FnOnce() -> Result<T, Missing> + UnwindSafe) -> T {
+    catch_unwind(find).unwrap_or(Err(Missing::NoLibrary)).unwrap_or_else(|missing| {
         let package = if symbol.spelling.suffix.is_empty() { "libopenblas0" } else { "libopenblas64-0" };
-        warn(format_args!(
-            "no CPU library provides {symbol}. Install OpenBLAS (on Debian or Ubuntu: apt install {package}), \
-             or name a BLAS in OFFBLAS_CPU_BLAS_LIB"
-        ));
+        match missing {
+            Missing::NoLibrary => warn(format_args!(
+                "no CPU library provides {symbol}. Install OpenBLAS (on Debian or Ubuntu: apt install {package}), \
+                 or name a BLAS in OFFBLAS_CPU_BLAS_LIB"
+            )),
+            Missing::UnknownWidth => warn(format_args!(
+                "cannot tell whether this call of {symbol} has 32-bit or 64-bit integers: it came through a wrapper, \
+                 and libraries of both kinds use that name here. Load only one kind, or run without the preload"
+            )),
+        }
         std::process::exit(127)
     })
 }

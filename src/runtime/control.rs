@@ -3,7 +3,7 @@
 use super::explain::{self, Explanation};
 use super::state::State;
 use crate::config::{Mode, Role};
-use crate::cost::Machine;
+use crate::cost::{Machine, Reason};
 use crate::cpu;
 use crate::device;
 use crate::dispatch::{self, Status};
@@ -41,8 +41,11 @@ pub fn status(role: Role) -> String {
 /// This starts the GPU, to find out what it is, but changes no later route.
 pub fn explain(role: Role, example: &Example) -> Result<Explanation, String> {
     let state = State::get(role);
-    let (fleet, provider) =
-        (dispatch::survey(&state.settings), cpu::default_provider(|width| state.configured_library(width)));
+    let fleet = match dispatch::is_left_to_program(&state.settings, state.mode()) {
+        true => Err(Reason::LeftToProgram),
+        false => dispatch::survey(&state.settings),
+    };
+    let provider = cpu::default_provider(|width| state.configured_library(width));
     let machine = state.host().machine(provider.as_ref(), fleet.ok(), &state.settings);
     explain::explain(example, &Machine { gpus: fleet.and(machine.gpus), ..machine }, &state.settings, state.mode())
 }

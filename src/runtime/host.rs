@@ -1,5 +1,6 @@
 //! This machine as the cost model sees it: from its profile, or else from what it says of itself.
 
+use crate::address_space;
 use crate::config::{self, Environment, ProfileChoice, Settings};
 use crate::cost::{Corrections, CpuRates, GpuRates, Machine, Profile};
 use crate::cpu::{self, Provider};
@@ -22,7 +23,11 @@ pub struct Host {
 }
 
 pub fn read_profile(path: &Path) -> Result<Profile, String> {
-    config::read_file(path).map_err(|error| error.to_string()).and_then(|bytes| Profile::parse(&bytes))
+    let bytes = config::read_file(path).map_err(|error| error.to_string())?;
+    if !address_space::has_room(bytes.len() * Profile::MEMORY_PER_BYTE) {
+        return Err("ulimit leaves too little memory to read it".to_owned());
+    }
+    Profile::parse(&bytes)
 }
 
 fn ignoring(path: &Path, problem: &str) -> String {

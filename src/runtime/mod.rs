@@ -1,7 +1,7 @@
 //! The path of an intercepted call, from an exported symbol to the GPU or the CPU routine.
 //!
-//! The CPU routine may never return: R's `xerbla` long-jumps and Octave's throws. So nothing with a
-//! destructor, and no lock, is held across the forward.
+//! The CPU routine may never return: R's `xerbla` long-jumps and Octave's throws. So no lock and no
+//! allocation is held across the forward.
 #![allow(unsafe_code)]
 
 mod binding;
@@ -10,17 +10,19 @@ pub mod counters;
 mod declined;
 pub mod explain;
 pub mod host;
+mod log_file;
 mod shortcut;
 mod state;
 mod trace;
 
-pub use binding::{Binding, forwarding_target};
+pub use binding::{Binding, forwarding_target, note_load};
 pub use shortcut::is_small;
 
 use crate::config::Role;
 use crate::cost::{Decision, Reason};
 use crate::cpu::{Provider, Spelling};
 use crate::dispatch::{self, Context, Outcome};
+use crate::longjmp;
 use crate::routines::{Call, Kind};
 use declined::Key;
 use state::State;
@@ -63,7 +65,7 @@ pub unsafe fn intercept<C: Call>(call: C, entry: Entry, forward: &dyn Fn(), quer
         return forward();
     }
     let Ok(state) = catch_unwind(|| State::get(entry.role)) else { return forward() };
-    let (traced_at, start) = (state.settings.trace.then(SystemTime::now), Instant::now());
+    let (traced_at, start) = (state.settings.is_traced().then(SystemTime::now), Instant::now());
     // SAFETY: the caller's promise.
     let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { route(call, state, entry, outside, query) }));
     let outcome = outcome.unwrap_or(Decision::from(Reason::GpuFailed).into());
@@ -72,7 +74,7 @@ pub unsafe fn intercept<C: Call>(call: C, entry: Entry, forward: &dyn Fn(), quer
         let actual = start.elapsed();
         let _ = catch_unwind(AssertUnwindSafe(|| {
             counters::record(call.name(), &outcome, actual);
-            traced_at.inspect(|&start| trace::record(&state.settings.log, &call, &outcome, start, actual));
+            traced_at.inspect(|&start| trace::record(&state.settings, &call, &outcome, start, actual));
         }));
     };
     if reason == Reason::Invalid {
@@ -80,13 +82,16 @@ pub unsafe fn intercept<C: Call>(call: C, entry: Entry, forward: &dyn Fn(), quer
         return forward();
     }
     if !outcome.is_answered {
-        INSIDE.set(match C::KIND {
+        let inside = match C::KIND {
             Kind::Lapack if reason == Reason::StartUp => Inside::Counted,
             Kind::Lapack => outside,
             Kind::Blas | Kind::Linpack => Inside::Alias,
+        };
+        longjmp::with_cleanup(&|| INSIDE.set(outside), || {
+            INSIDE.set(inside);
+            forward();
+            INSIDE.set(outside);
         });
-        forward();
-        INSIDE.set(outside);
         if outside != Inside::Counted {
             dispatch::passed_on_cpu(&outcome.decision);
         }
@@ -99,7 +104,7 @@ unsafe fn route<C: Call>(call: C, state: &'static State, entry: Entry, outside: 
     let may_be_resident = shortcut::may_be_resident::<C>(entry.spelling)
         && state.device_pointers_in.is_some_and(|process| process == std::process::id());
     // A trace shows the estimates, and a key says nothing of where the operands are.
-    let key = if state.settings.trace || may_be_resident { None } else { Key::of(&call, entry.provider, mode) };
+    let key = if state.settings.is_traced() || may_be_resident { None } else { Key::of(&call, entry.provider, mode) };
     if key.is_some_and(Key::is_declined) {
         return Decision::from(Reason::CpuFaster).into();
     }

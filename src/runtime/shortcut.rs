@@ -26,7 +26,7 @@ pub fn is_small<C: Call>(call: &C, spelling: Spelling) -> bool {
 
 /// To be called whenever the state's mode changes.
 pub(super) fn update(state: &State) {
-    let below = |kind| if state.settings.trace { 0 } else { state.small_bulk(kind) };
+    let below = |kind| if state.settings.is_traced() { 0 } else { state.small_bulk(kind) };
     let limits = [
         if state.device_pointers_in.is_some() { 0 } else { below(Kind::Blas) },
         below(Kind::Blas),

@@ -10,6 +10,7 @@ use crate::device;
 use crate::output::warn;
 use crate::routines::{Call, Kind};
 use once_cell::race::OnceBox;
+use std::panic::PanicHookInfo;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
@@ -30,6 +31,15 @@ pub struct State {
     library_refused: AtomicBool,
 }
 
+/// A panic is caught and its call goes to the CPU, so only the first is worth a line.
+fn report_panic(panic: &PanicHookInfo) {
+    static REPORTED: AtomicBool = AtomicBool::new(false);
+    if !REPORTED.swap(true, Relaxed) {
+        let place = panic.location().map(|place| format!(" at {place}")).unwrap_or_default();
+        warn(format_args!("internal error{place}: {}", panic.payload_as_str().unwrap_or("panic")));
+    }
+}
+
 impl State {
     pub fn get(role: Role) -> &'static Self {
         static STATE: OnceBox<State> = OnceBox::new();
@@ -40,8 +50,8 @@ impl State {
             let environment = Environment::of_process();
             let Config { settings, warnings, file, .. } = Config::load(&environment, role);
             if STATE.set(Box::new(Self::new(settings, file, &environment))).is_ok() {
-                // A panic is caught and reported as one warning; this hook is this library's own.
-                std::panic::set_hook(Box::new(|_| {}));
+                // The hook is this library's own, and no other Rust code in the process shares it.
+                std::panic::set_hook(Box::new(report_panic));
                 warnings.iter().for_each(warn);
                 STATE.get().inspect(|state| shortcut::update(state));
             }

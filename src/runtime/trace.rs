@@ -1,15 +1,15 @@
 //! The trace: one line for each intercepted call.
 
-use crate::config::Log;
+use super::log_file::LogFile;
+use crate::config::{Log, Settings};
 use crate::dispatch::Outcome;
 use crate::output::{warn, write_line};
 use crate::routines::Call;
 use crate::transfer::Traffic;
-use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-pub(super) fn record(log: &Log, call: &impl Call, outcome: &Outcome, start: SystemTime, actual: Duration) {
+pub(super) fn record(settings: &Settings, call: &impl Call, outcome: &Outcome, start: SystemTime, actual: Duration) {
     let (Outcome { decision, traffic, .. }, route) = (outcome, outcome.decision.route);
     let mut line = format!("offblas: {}[{}]", call.name(), decision.reason.side());
     line.extend(call.shape().into_iter().map(|(name, size)| format!(" {name}={size}")));
@@ -34,24 +34,31 @@ pub(super) fn record(log: &Log, call: &impl Call, outcome: &Outcome, start: Syst
     // SAFETY: gettid takes no argument.
     let thread = unsafe { libc::syscall(libc::SYS_gettid) };
     line += &format!(" start={start} pid={} tid={thread}\n", std::process::id());
-    append(log, &line);
+    if settings.trace {
+        append(&settings.log, &line);
+    }
+    if let Some(pipe) = &settings.report {
+        static REPORT: LogFile = LogFile::new();
+        // A process may outlive the report, which is no fault.
+        let _ = REPORT.append(&line, || pipe.open());
+    }
 }
 
 fn milliseconds(seconds: Option<f64>) -> String {
     seconds.map_or_else(|| "-".to_owned(), |seconds| format!("{:.3}ms", seconds * 1e3))
 }
 
-/// The file is opened for each line: a program may close any descriptor and reuse its number.
 fn append(log: &Log, line: &str) {
+    static FILE: LogFile = LogFile::new();
     static WARNED: AtomicBool = AtomicBool::new(false);
-    match log.open() {
-        None => write_line(if *log == Log::Stdout { libc::STDOUT_FILENO } else { libc::STDERR_FILENO }, line),
-        Some(Ok(file)) => write_line(file.as_raw_fd(), line),
-        Some(Err(error)) => {
+    match log {
+        Log::Stderr => write_line(libc::STDERR_FILENO, line),
+        Log::Stdout => write_line(libc::STDOUT_FILENO, line),
+        Log::File(_) | Log::LocalFile(_) => FILE.append(line, || log.open()).unwrap_or_else(|error| {
             if !WARNED.swap(true, Relaxed) {
                 warn(format_args!("{error}; tracing to stderr"));
             }
             append(&Log::Stderr, line);
-        }
+        }),
     }
 }

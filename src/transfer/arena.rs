@@ -1,6 +1,7 @@
 //! Keeps memory from one call for the next, because getting it is slow. Contents are never kept.
 
 use super::watch::Watched;
+use crate::address_space;
 use crate::device::{Error, Result};
 
 pub const ALIGNMENT: usize = 256;
@@ -19,6 +20,9 @@ pub trait Source {
 
 /// Fails if little address space is left. A small allocation that failed, ours or the program's, would end it.
 pub fn headroom() -> Result<()> {
+    if !address_space::suits_cpu_library() {
+        return Err(Error::OutOfMemory);
+    }
     HostPages.obtain(HEADROOM_BYTES).map(|address| HostPages.release(address, HEADROOM_BYTES))
 }
 

@@ -5,9 +5,11 @@ use super::job::lock;
 use super::seating::{Seat, Seating};
 use super::undo::Undo;
 use super::{Limits, arena, copy, pages};
+use crate::device::{Error, Result};
 use crate::matrix::{Host, Matrix};
 use crossbeam_queue::SegQueue;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, Thread};
@@ -52,6 +54,8 @@ struct Board {
     /// Threads numbered from here on stay asleep.
     on_duty: AtomicUsize,
     disbanded: AtomicBool,
+    /// A task of this call has panicked.
+    has_failed: AtomicBool,
     is_crowded: AtomicBool,
     seating: Seating,
     /// For the caller, whereas the crew has its own list and takes no lock.
@@ -66,29 +70,37 @@ impl Board {
 
     fn piece(&self) -> bool {
         let Some(piece) = self.pieces.pop() else { return false };
-        if let Some((undo, callers)) = piece.undo {
-            undo.save(callers);
-        }
-        // SAFETY: promised to `Crew::copy`.
-        unsafe { copy::stored(piece.from, piece.to) };
-        // The copy fetches faster than this would, and leaves the values in the cache.
-        if let Some(gauge) = piece.gauge {
-            gauge.measure(piece.from);
-        }
-        piece.countdown.fetch_sub(1, Release);
-        self.unfinished.fetch_sub(1, Release);
+        self.attempt(|| {
+            if let Some((undo, callers)) = piece.undo {
+                undo.save(callers);
+            }
+            // SAFETY: promised to `Crew::copy`.
+            unsafe { copy::stored(piece.from, piece.to) };
+            // The copy fetches faster than this would, and leaves the values in the cache.
+            if let Some(gauge) = piece.gauge {
+                gauge.measure(piece.from);
+            }
+            piece.countdown.fetch_sub(1, Release);
+        });
         true
     }
 
     fn chore(&self) -> bool {
-        match self.chores.pop() {
-            Some(Chore::Populate(addresses)) => pages::populate(addresses),
-            Some(Chore::Save(undo, block)) => undo.save(block),
-            Some(Chore::Measure(gauge, block)) => gauge.measure(block),
-            None => return false,
+        let Some(chore) = self.chores.pop() else { return false };
+        self.attempt(|| match chore {
+            Chore::Populate(addresses) => pages::populate(addresses),
+            Chore::Save(undo, block) => undo.save(block),
+            Chore::Measure(gauge, block) => gauge.measure(block),
+        });
+        true
+    }
+
+    /// A task that panics counts as finished, or its call would wait for ever, and fails that call.
+    fn attempt(&self, task: impl FnOnce()) {
+        if catch_unwind(AssertUnwindSafe(task)).is_err() {
+            self.has_failed.store(true, Relaxed);
         }
         self.unfinished.fetch_sub(1, Release);
-        true
     }
 
     fn serve(&self, number: usize) {
@@ -137,6 +149,7 @@ impl Crew {
             self.workers.push(worker.thread().clone());
             lock(&self.board.roster).push(worker.thread().clone());
         }
+        self.board.has_failed.store(false, Relaxed);
         self.board.is_crowded.store(limits.is_crowded, Relaxed);
         self.board.seating.deal(self.workers.len(), limits.is_crowded);
         self.board.on_duty.store(wanted.min(self.workers.len()), Relaxed);
@@ -175,6 +188,10 @@ impl Crew {
                 pause();
             }
         }
+    }
+
+    pub fn health(&self) -> Result<()> {
+        if self.board.has_failed.load(Relaxed) { Err(Error::Failed("a copy thread failed".to_owned())) } else { Ok(()) }
     }
 
     pub fn foreman(&self) -> Foreman {

@@ -10,6 +10,10 @@ use std::sync::atomic::{AtomicI16, Ordering::Relaxed};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Screen {
     Anything,
+    /// Anything passes, and [`super::Pipeline::results_are_finite`] tells afterwards.
+    Noted,
+    /// Anything passes, and NaN does not count towards the largest.
+    IgnoringNan,
     Finite,
     /// The largest is far enough from overflow and underflow to be squared. LAPACK rescales a matrix
     /// outside about the same range; cuSOLVER does not promise to.
@@ -47,15 +51,32 @@ impl Gauge {
         let mut most = 0;
         for (address, bytes) in matrix.runs() {
             // SAFETY: the run lies in the view.
-            most = most.max(unsafe { largest(address, bytes, self.double) });
+            most = most.max(unsafe {
+                match self.screen {
+                    Screen::IgnoringNan => largest::<true>(address, bytes, self.double),
+                    _ => largest::<false>(address, bytes, self.double),
+                }
+            });
         }
         self.largest.fetch_max(most, Relaxed);
     }
 
+    /// Every magnitude is below twice this power of two.
+    pub fn exponent(&self) -> i16 {
+        let (fraction_bits, bias) = if self.double { (4, 1023) } else { (7, 127) };
+        (self.largest.load(Relaxed) >> fraction_bits) - bias
+    }
+
+    pub fn is_finite(&self) -> bool {
+        self.exponent() < if self.double { 1024 } else { 128 }
+    }
+
     pub fn verdict(&self) -> Result<()> {
-        let (fraction_bits, bias, safe) = if self.double { (4, 1023, 460) } else { (7, 127, 40) };
-        let exponent = (self.largest.load(Relaxed) >> fraction_bits) - bias;
-        let passes = if self.screen == Screen::WellScaled { exponent.abs() <= safe } else { exponent <= bias };
+        let passes = match self.screen {
+            Screen::Anything | Screen::Noted | Screen::IgnoringNan => true,
+            Screen::Finite => self.is_finite(),
+            Screen::WellScaled => self.exponent().abs() <= if self.double { 460 } else { 40 },
+        };
         if passes { Ok(()) } else { Err(Error::ExtremeValues) }
     }
 }
@@ -63,8 +84,12 @@ impl Gauge {
 /// Takes the maximum of each number's top 32 bits. It must stay a plain reduction: given lanes of its own, the
 /// compiler fills them one element at a time, which is several times slower.
 #[inline(always)]
-unsafe fn largest(address: usize, bytes: usize, double: bool) -> i16 {
-    let magnitude = |most: i32, top: i32| most.max(top & i32::MAX);
+unsafe fn largest<const IGNORES_NAN: bool>(address: usize, bytes: usize, double: bool) -> i16 {
+    let infinity = if double { 0x7ff0_0000 } else { 0x7f80_0000 };
+    let magnitude = |most: i32, top: i32| match top & i32::MAX {
+        size if IGNORES_NAN && size > infinity => most,
+        size => most.max(size),
+    };
     // SAFETY: each number lies in the run.
     let most = unsafe {
         match double {

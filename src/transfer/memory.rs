@@ -123,6 +123,14 @@ impl Pipeline<'_> {
         (allowed && gpu.address().is_multiple_of(host.precision().bytes())).then_some(gpu)
     }
 
+    /// A number above the real and imaginary parts of all that is not NaN in `host`.
+    pub fn bound(&self, host: Matrix<Host>) -> f64 {
+        let gauge = self.gauge(host, Screen::IgnoringNan).inspect(|gauge| self.link.crew.measure(gauge, host));
+        gauge
+            .filter(|gauge| gauge.is_finite())
+            .map_or(f64::INFINITY, |gauge| 2f64.powi(i32::from(gauge.exponent()) + 1))
+    }
+
     /// Checks values that no copy thread moves.
     pub fn inspect(&self, host: Matrix<Host>, screen: Screen) -> Result<()> {
         self.gauge(host, screen).map_or(Ok(()), |gauge| {

@@ -1,14 +1,10 @@
 //! The caller's pages. Those of a new result are faulted in ahead of the copy.
 
+use crate::address_space::page_bytes;
 use std::ffi::c_int;
 use std::ops::Range;
 
 pub const HUGE_PAGE_BYTES: usize = 2 << 20;
-
-fn page_bytes() -> usize {
-    // SAFETY: sysconf has no preconditions.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
 
 fn page_start(address: usize) -> usize {
     address & !(page_bytes() - 1)

@@ -9,6 +9,7 @@ use super::reach::{Kind, Reach};
 use super::team::Offer;
 use super::undo::Undo;
 use super::{Job, Limits, Link, SLOT_BYTES, Target, Traffic};
+use crate::cost::Strategy;
 use crate::device::{Error, Feature, Kernel, Mark, Result, Stream};
 use crate::matrix::{Block, Gpu, Host, Matrix, Operand, Part};
 use crate::scalar::Precision;
@@ -44,6 +45,7 @@ pub struct Pipeline<'a> {
     inputs: VecDeque<(Arc<Gauge>, usize)>,
     /// Each with the values that it is still to be shown, if no copy thread moves them.
     outputs: Vec<(Arc<Gauge>, Option<Matrix<Host>>)>,
+    results_are_finite: bool,
     traffic: Traffic,
 }
 
@@ -52,7 +54,22 @@ impl<'a> Pipeline<'a> {
         link.crew.muster(job.limits);
         let (up, down) = (UpLane::new(link.slots[0]), DownLane::new(link.slots[1]));
         let (reach, emulates, kernels, launched, finished, inputs, outputs, traffic) = Default::default();
-        Self { link, job, reach, share, emulates, up, kernels, launched, finished, down, inputs, outputs, traffic }
+        Self {
+            link,
+            job,
+            reach,
+            share,
+            emulates,
+            up,
+            kernels,
+            launched,
+            finished,
+            down,
+            inputs,
+            outputs,
+            results_are_finite: true,
+            traffic,
+        }
     }
 
     pub(super) fn open(&mut self, operands: &[Operand]) -> Result<()> {
@@ -90,8 +107,9 @@ impl<'a> Pipeline<'a> {
         self.link.device.with(|device| device.require(feature, precision))
     }
 
+    /// A call with an operand in device memory is not screened, since no CPU routine could take it over.
     pub(super) fn gauge(&self, host: Matrix<Host>, screen: Screen) -> Option<Arc<Gauge>> {
-        Gauge::new(screen, host.precision()).filter(|_| !self.reach.is_resident(host))
+        Gauge::new(screen, host.precision()).filter(|_| self.job.route.strategy != Strategy::Resident)
     }
 
     /// Queues an upload. If the values fail `screen`, the call ends before a kernel sees them.
@@ -206,6 +224,12 @@ impl<'a> Pipeline<'a> {
         self.drive(|this| Ok(this.down.received >= point.downloads && this.has_finished(point.kernels)?))
     }
 
+    /// Starts the queued steps that can start, so that they run while this thread does something else.
+    pub fn start(&mut self) -> Result<()> {
+        while self.advance()? {}
+        Ok(())
+    }
+
     /// Runs everything queued so far to its end.
     pub fn flush(&mut self) -> Result<()> {
         let kernels = self.point().kernels;
@@ -215,13 +239,26 @@ impl<'a> Pipeline<'a> {
             unseen.inspect(|&host| self.link.crew.measure(&gauge, host));
             // The input was finite, so a kernel broke down without saying so.
             gauge.verdict().map_err(|_| Error::Degenerate)?;
+            self.results_are_finite &= gauge.is_finite();
         }
-        Ok(())
+        self.link.crew.health()
+    }
+
+    /// Has the next flush look at a result that kernels write in place, as [`Screen::Noted`] does.
+    pub fn note_result(&mut self, host: Matrix<Host>) {
+        let gauge = self.gauge(host, Screen::Noted);
+        self.outputs.extend(gauge.map(|gauge| (gauge, Some(host))));
+    }
+
+    /// As far as the flushes so far have seen.
+    pub fn results_are_finite(&self) -> bool {
+        self.results_are_finite
     }
 
     fn drive(&mut self, mut is_done: impl FnMut(&mut Self) -> Result<bool>) -> Result<()> {
         let mut moved_at = Instant::now();
         while !is_done(self)? {
+            self.link.crew.health()?;
             if self.advance()? || self.link.crew.help() {
                 moved_at = Instant::now();
             } else if moved_at.elapsed() < PATIENCE {
@@ -249,7 +286,12 @@ impl<'a> Pipeline<'a> {
         while let Some((gauge, _)) = self.inputs.pop_front_if(|(_, uploads)| *uploads <= self.up.sent) {
             gauge.verdict()?;
         }
-        while let Some((kernel, _)) = self.kernels.pop_front_if(|(_, uploads)| *uploads <= self.up.sent) {
+        moved |= self.down.advance(device, crew, &self.launched)?;
+        // No copy is queued during a launch, so a slow one waits until the lanes have all that they can take.
+        while let Some((kernel, _)) = self
+            .kernels
+            .pop_front_if(|(kernel, uploads)| *uploads <= self.up.sent && !(moved && kernel.is_slow_to_launch()))
+        {
             self.launched.push(device.with(|device| {
                 self.up.mark.map_or(Ok(()), |uploaded| device.order_after(Stream::Compute, uploaded))?;
                 device.launch(&kernel)?;
@@ -257,7 +299,7 @@ impl<'a> Pipeline<'a> {
             })?);
             moved = true;
         }
-        Ok(self.down.advance(device, crew, &self.launched)? || moved)
+        Ok(moved)
     }
 }
 

@@ -6,40 +6,9 @@
 //! use the same one. All of this is advice: a refusal changes only the speed.
 
 use super::job::lock;
+use crate::cpu::affinity::{Cores, THIS_THREAD};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::*};
-
-/// The calling thread, to the kernel.
-const THIS_THREAD: libc::pid_t = 0;
-
-#[derive(Clone, Copy, PartialEq)]
-struct Cores([u64; 16]);
-
-impl Cores {
-    fn allowed(thread: libc::pid_t) -> Option<Self> {
-        let mut words = [0; 16];
-        // SAFETY: the words are a mask of this size.
-        (unsafe { libc::sched_getaffinity(thread, size_of_val(&words), words.as_mut_ptr().cast()) } == 0)
-            .then_some(Self(words))
-    }
-
-    fn impose(self, thread: libc::pid_t) {
-        // SAFETY: as above.
-        unsafe { libc::sched_setaffinity(thread, size_of_val(&self.0), self.0.as_ptr().cast()) };
-    }
-
-    fn each(self) -> impl Iterator<Item = usize> {
-        let words = (0..).step_by(64).zip(self.0).filter(|&(_, word)| word != 0);
-        words.flat_map(|(first, word)| (0..64).filter(move |bit| word >> bit & 1 == 1).map(move |bit| first + bit))
-    }
-
-    /// `None` for no core.
-    fn of(cores: impl Iterator<Item = usize>) -> Option<Self> {
-        let mut words = [0; 16];
-        cores.for_each(|core| words[core / 64] |= 1 << (core % 64));
-        (words != [0; 16]).then_some(Self(words))
-    }
-}
 
 fn current_core() -> Option<usize> {
     // SAFETY: it has no preconditions.

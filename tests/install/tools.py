@@ -57,7 +57,8 @@ def assert_runs_programs(build, command, library):
     def run(*arguments, **options):
         return build.run(*command, "run", "--", *arguments, via=None, **options)
 
-    assert run("printenv", "LD_PRELOAD", LD_PRELOAD="libm.so.6").stdout.endswith("liboffblas.so:libm.so.6\n")
+    own, ours = run("printenv", "LD_PRELOAD", LD_PRELOAD="libm.so.6").stdout.split(":")
+    assert own == "libm.so.6" and ours.endswith("liboffblas.so\n")
     assert str(library) in run("cat", "/proc/self/maps").stdout
     run("sh", "-c", "exit 42", status=42)
     for number in (signal.SIGTERM, signal.SIGPIPE, signal.SIGXFSZ):

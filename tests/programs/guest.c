@@ -105,7 +105,8 @@ int main(int argc, char **argv) {
         if (*situation == 'f' && fork() == 0) exit((once(), 0));
         wait(&status);
         exit(6 + status);
-    } else if (!strcmp(situation, "address-space")) {
+    } else if (!strncmp(situation, "address-space", 13)) {
+        if (!strcmp(situation, "address-space-after-start")) multiply(1);
         /* The CPU library takes its own buffer first. */
         void (*direct)() = dlsym(dlopen("libblas.so.3", RTLD_LAZY), "dgemm_");
         static double a[300 * 300], c[300 * 300], one = 1;
@@ -121,6 +122,8 @@ int main(int argc, char **argv) {
         once();
     } else if (!strcmp(situation, "sizes")) {
         for (int i = 2; i < argc; i++) multiply(atoi(argv[i]));
+    } else if (!strcmp(situation, "many")) {
+        for (int i = atoi(argv[2]); i > 0; i--) multiply(2);
     } else if (!strcmp(situation, "bad-argument")) {
         int n = 300, short_ld = 299;
         double x = 1;

@@ -3,5 +3,12 @@
 
 __attribute__((constructor)) static void load(void) { hold_lock("MOCK_SOLVER_LOAD"); }
 
-int cusolverDnCreate(void **handle) { return *handle = handle, 0; }
+/* NEEDS is a function that it takes from another library. */
+#ifdef NEEDS
+void NEEDS(void);
+#else
+static void NEEDS(void) {}
+#endif
+
+int cusolverDnCreate(void **handle) { return NEEDS(), *handle = handle, 0; }
 int cusolverDnSetStream() { return 0; }

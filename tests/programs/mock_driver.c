@@ -1,10 +1,10 @@
 /* A libcuda.so.1 whose device is the host's memory, and whose streams finish each step at once.
-   MOCK_DRIVER is its CUDA version, as in 12040. */
+   MOCK_DRIVER is its CUDA version, as in 12040, MOCK_MAJOR its GPUs' compute capability, and MOCK_COMPUTE_MODE their mode. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { INVALID_VALUE = 1, ALREADY_REGISTERED = 712, HOST = 1, DEVICE = 2 };
+enum { INVALID_VALUE = 1, NOT_INITIALIZED = 3, ALREADY_REGISTERED = 712, HOST = 1, DEVICE = 2 };
 
 static struct range { char *start; size_t bytes; int kind; } ranges[256];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -32,18 +32,26 @@ static int obtain(void **address, size_t bytes, int kind) {
 }
 
 #define NOTHING(name) int name() { return 0; }
-NOTHING(cuInit) NOTHING(cuCtxSetCurrent) NOTHING(cuCtxSynchronize) NOTHING(cuCtxEnablePeerAccess)
+NOTHING(cuCtxSetCurrent) NOTHING(cuCtxSynchronize) NOTHING(cuCtxEnablePeerAccess)
 NOTHING(cuStreamSynchronize) NOTHING(cuStreamWaitEvent) NOTHING(cuEventRecord) NOTHING(cuEventQuery)
 #define YIELD(name, type, value) int name(type *result) { *result = value; return 0; }
-YIELD(cuDevicePrimaryCtxRetain, void *, ranges) YIELD(cuStreamCreateWithPriority, void *, ranges)
-YIELD(cuEventCreate, void *, ranges) YIELD(cuDeviceGetCount, int, 2) YIELD(cuDeviceGet, int, 0)
+YIELD(cuStreamCreateWithPriority, void *, ranges)
+YIELD(cuEventCreate, void *, ranges) YIELD(cuDeviceGet, int, 0)
 YIELD(cuDeviceCanAccessPeer, int, 1) YIELD(cuDeviceTotalMem_v2, size_t, 8ul << 30)
-YIELD(cuDriverGetVersion, int, getenv("MOCK_DRIVER") ? atoi(getenv("MOCK_DRIVER")) : 13000)
+#define SETTING(name, otherwise) (getenv(name) ? atoi(getenv(name)) : otherwise)
+YIELD(cuDriverGetVersion, int, SETTING("MOCK_DRIVER", 13000))
+
+static int is_initialized, has_context;
+int cuInit() { return is_initialized = 1, 0; }
+int cuDeviceGetCount(int *count) { return is_initialized ? *count = 2, 0 : NOT_INITIALIZED; }
+int cuDevicePrimaryCtxRetain(void **context) { return *context = ranges, has_context = 1, 0; }
+int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active) { return *active = has_context, 0; }
 
 int cuGetErrorName(int error, const char **name) { return *name = "CUDA_ERROR_MOCK", 0; }
 int cuDeviceGetName(char *name) { return strcpy(name, "Mock GPU"), 0; }
 int cuDeviceGetAttribute(int *value, int which) {
-    static const int values[128] = {[13] = 1980000, [16] = 132, [75] = 9, [87] = 2, [99] = 1};
+    int values[128] = {[13] = 1980000, [16] = 132, [87] = 2, [99] = 1};
+    values[20] = SETTING("MOCK_COMPUTE_MODE", 0), values[75] = SETTING("MOCK_MAJOR", 9);
     return *value = values[which], 0;
 }
 

@@ -6,12 +6,12 @@ use crate::units;
 use offblas_core::cpu::Library;
 use offblas_core::device::cuda::loader;
 use offblas_core::device::{self, Attributes, Error};
+use offblas_core::dispatch::Fleet;
 
+/// NVIDIA's `cuda-toolkit` pins versions that go together, which the libraries' own wheels do not.
 fn wheels(major: u32) -> String {
-    match major {
-        13.. => format!("or pip install 'cuda-toolkit[cublas,cusolver]=={major}.*'"),
-        _ => format!("or pip install nvidia-cublas-cu{major} nvidia-cusolver-cu{major}"),
-    }
+    let extras = if major >= 12 { "cublas,cusolver,cusparse,nvjitlink" } else { "cublas,cusolver" };
+    format!("or pip install 'cuda-toolkit[{extras}]=={}.*'", major.max(11))
 }
 
 fn file(library: Library, symbol: &str) -> String {
@@ -19,32 +19,34 @@ fn file(library: Library, symbol: &str) -> String {
     path.canonicalize().unwrap_or(path).display().to_string()
 }
 
-pub fn libraries() -> Vec<Finding> {
+pub fn libraries(here: &Here) -> Vec<Finding> {
     let Ok((major, minor)) = loader::driver_version() else {
         let remedy = "install NVIDIA's driver; in a container, start it with --gpus all";
         return vec![Finding::note("driver", "libcuda.so.1 was not found, so every call runs on the CPU", remedy)];
     };
     let driver = Finding::fine("driver", format_args!("runs CUDA up to {major}.{minor}"));
-    let toolkit = match loader::toolkit() {
+    let capability = here.fleet.as_ref().map_or((u32::MAX, 0), Fleet::oldest_capability);
+    let toolkit = match loader::toolkit_for(capability) {
         Ok(toolkit) => toolkit,
         Err(error) => {
-            let remedy = format!("install a CUDA toolkit of version {major} or older, {}", wheels(major.clamp(11, 13)));
+            let major = major.min(loader::newest_major_for(capability));
+            let remedy = format!("install a CUDA toolkit of version {major} or older, {}", wheels(major));
             return vec![driver, Finding::problem("cuBLAS", error, remedy)];
         }
     };
     let blas =
         Finding::fine("cuBLAS", format_args!("CUDA {}, {}", toolkit.major, file(toolkit.blas, "cublasCreate_v2")));
-    let solver = match loader::dn() {
+    let solver = match loader::solver() {
         Ok(solver) => {
             let newer = [("cusolverDnXgeev", ", without geev"), ("cusolverDnXgesvdp", ", without the fast SVD")];
             let lacks: String =
                 newer.into_iter().filter(|(name, _)| !loader::solver_has(name)).map(|(_, text)| text).collect();
             Finding::fine("cuSOLVER", format_args!("{}{lacks}", file(solver, "cusolverDnCreate")))
         }
-        Err(_) => Finding::problem(
+        Err(error) => Finding::problem(
             "cuSOLVER",
-            "none that goes with this cuBLAS can be loaded, so LAPACK stays on the CPU",
-            format_args!("install cuSOLVER and cuSPARSE for CUDA {}, {}", toolkit.major, wheels(toolkit.major.max(11))),
+            format_args!("LAPACK stays on the CPU, for lack of one that goes with this cuBLAS: {error}"),
+            format_args!("install cuSOLVER and cuSPARSE for CUDA {}, {}", toolkit.major, wheels(toolkit.major)),
         ),
     };
     vec![driver, blas, solver]

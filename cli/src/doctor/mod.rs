@@ -44,7 +44,7 @@ pub fn run() -> anyhow::Result<ExitCode> {
     let config = Config::load(&Environment::of_process(), Role::Preload);
     let here = Here::examine(&config.settings);
     let checks: [&dyn Fn() -> Vec<Finding>; 7] = [
-        &gpus::libraries,
+        &|| gpus::libraries(&here),
         &|| gpus::devices(&here),
         &|| setup::cpu_library(&here, &config.settings),
         &|| setup::files(&here, &config),

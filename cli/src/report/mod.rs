@@ -1,17 +1,22 @@
 //! `offblas report`
 
+mod nesting;
 mod record;
 mod summary;
+mod timeline;
 
 use crate::machine;
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use offblas_core::cost::Profile;
-use record::Record;
-use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Write};
+use offblas_core::output::warn;
+use record::Records;
+use std::fs::{File, Metadata};
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use summary::Summary;
+use summary::Totals;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -28,27 +33,47 @@ pub struct Options {
     timeline: Option<PathBuf>,
 }
 
-fn read(log: &Path) -> anyhow::Result<Vec<Record>> {
-    let read = match log.to_str() {
-        Some("-") => record::read(io::stdin().lock()),
-        _ => File::open(log).map(BufReader::new).and_then(record::read),
-    };
-    let (records, damaged) = read.with_context(|| format!("cannot read the trace {}", log.display()))?;
-    if damaged > 0 {
-        eprintln!("offblas: damaged lines in {}, left out: {damaged}", log.display());
+fn open(log: &Path) -> io::Result<File> {
+    if log == "-" { io::stdin().as_fd().try_clone_to_owned().map(File::from) } else { File::open(log) }
+}
+
+fn add_up(trace: impl Read, profile: Option<&Profile>) -> io::Result<Totals<'_>> {
+    let (mut records, mut totals) = (Records::new(trace), Totals::new(profile));
+    records.try_for_each(|record| record.map(|record| totals.add(&record)))?;
+    if records.damaged > 0 {
+        warn(format_args!("damaged lines in the trace, left out: {}", records.damaged));
     }
-    Ok(records)
+    Ok(totals)
+}
+
+/// A timeline takes a second pass. For that, a pipe is copied to a file that has no name.
+fn rereadable(mut trace: File) -> io::Result<File> {
+    if trace.metadata()?.is_file() {
+        return Ok(trace);
+    }
+    let mut copy = tempfile::tempfile()?;
+    io::copy(&mut trace, &mut copy)?;
+    copy.rewind().map(|()| copy)
 }
 
 pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     let profile = options.profile.as_deref().map(machine::profile).transpose()?;
-    let records = read(&options.log)?;
+    let cannot_read = || format!("cannot read the trace {}", options.log.display());
+    let mut trace = open(&options.log).with_context(cannot_read)?;
     if let Some(path) = &options.timeline {
-        let is_the_log = path.canonicalize().is_ok_and(|path| options.log.canonicalize().is_ok_and(|log| log == path));
-        anyhow::ensure!(!is_the_log, "the timeline would overwrite the trace {}", path.display());
-        write_timeline(&records, path).with_context(|| format!("cannot write {}", path.display()))?;
+        let identity = |file: io::Result<Metadata>| file.ok().map(|file| (file.dev(), file.ino()));
+        let inputs = [Some(trace.metadata()), options.profile.as_deref().map(Path::metadata)];
+        let is_input =
+            inputs.into_iter().flatten().filter_map(identity).any(|input| Some(input) == identity(path.metadata()));
+        ensure!(!is_input, "the timeline would overwrite {}, which the report reads", path.display());
+        trace = rereadable(trace).with_context(cannot_read)?;
     }
-    let (summary, mut out) = (Summary::of(&records, profile.as_ref()), io::stdout().lock());
+    let totals = add_up(&trace, profile.as_ref()).with_context(cannot_read)?;
+    if let Some(path) = &options.timeline {
+        let written = timeline::write(&trace, totals.origin.unwrap_or(0), path);
+        written.with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    let (summary, mut out) = (totals.summary(), io::stdout().lock());
     if options.json {
         writeln!(out, "{}", serde_json::to_string_pretty(&summary)?)?;
     } else {
@@ -57,30 +82,9 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn after_run(log: &Path, profile: Option<&Profile>) -> anyhow::Result<()> {
-    Ok(Summary::of(&read(log)?, profile).print(&mut io::stderr().lock())?)
-}
-
-/// In Chrome's trace event format.
-fn write_timeline(records: &[Record], path: &Path) -> io::Result<()> {
-    let mut out = BufWriter::new(File::create(path)?);
-    let origin = records.iter().map(|record| record.start).min().unwrap_or(0);
-    write!(out, "{{\"traceEvents\": [")?;
-    for (index, record) in records.iter().enumerate() {
-        let event = serde_json::json!({
-            "ph": "X",
-            "name": format!("{}[{}]", record.call.name, record.reason.side()),
-            "cat": record.reason.side(),
-            "ts": record.start - origin,
-            "dur": record.seconds * 1e6,
-            "pid": record.process,
-            "tid": record.thread,
-            "args": { "call": record.call.to_string(), "reason": record.reason.text(), "bytes_moved": record.bytes_moved },
-        });
-        write!(out, "{}\n{event}", if index > 0 { "," } else { "" })?;
-    }
-    writeln!(out, "\n]}}")?;
-    out.flush()
+/// Reads a program's trace to its end, and prints the table on stderr.
+pub fn of_run(trace: impl Read, profile: Option<&Profile>) -> io::Result<()> {
+    add_up(trace, profile)?.summary().print(&mut io::stderr().lock())
 }
 
 #[cfg(test)]
@@ -102,9 +106,9 @@ mod tests {
             };
             let lines = format!("{LINE}\n").repeat(8);
             let trace = lines.split(' ').map(mangle).collect::<Vec<_>>().join(" ");
-            let (records, _) = record::read(trace.as_bytes()).unwrap();
-            Summary::of(&records, Some(&profile)).print(&mut io::sink()).unwrap();
-            readable += records.len();
+            let mut totals = Totals::new(Some(&profile));
+            readable += Records::new(trace.as_bytes()).map(|record| totals.add(&record.unwrap())).count();
+            totals.summary().print(&mut io::sink()).unwrap();
         }
         assert!((500..2400).contains(&readable), "{readable}");
     }

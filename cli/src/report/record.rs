@@ -2,8 +2,10 @@
 
 use offblas_core::cost::Reason;
 use offblas_core::routines::catalog::Example;
-use std::collections::HashMap;
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, BufReader, Read};
+
+/// Longer than any line of a trace. Of the program's own output before it, only this much is kept.
+const LINE_BYTES: usize = 4096;
 
 /// One call.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,8 +19,6 @@ pub struct Record {
     pub start: u64,
     pub process: u32,
     pub thread: u32,
-    /// The later record whose CPU routine made this call.
-    pub parent: Option<usize>,
 }
 
 impl Record {
@@ -47,31 +47,49 @@ impl Record {
             start: field("start")?.parse().ok()?,
             process: field("pid")?.parse().ok()?,
             thread: field("tid")?.parse().ok()?,
-            parent: None,
         })
     }
 }
 
-/// The records, and how many lines looked like one but could not be read.
-pub fn read(trace: impl BufRead) -> io::Result<(Vec<Record>, usize)> {
-    let (mut records, mut damaged) = (Vec::<Record>::new(), 0);
-    // For each thread, the calls that have no parent so far. A call is traced after those it made.
-    let mut open: HashMap<(u32, u32), Vec<usize>> = HashMap::new();
-    for line in trace.split(b'\n') {
-        let line = line?;
-        let line = String::from_utf8_lossy(&line);
-        let Some(record) = Record::parse(&line) else {
-            damaged += usize::from(line.contains("[cpu]") || line.contains("[gpu]"));
-            continue;
-        };
-        let (index, earlier) = (records.len(), open.entry((record.process, record.thread)).or_default());
-        while let Some(inner) =
-            earlier.pop_if(|inner| records[*inner].start >= record.start && records[*inner].seconds < record.seconds)
-        {
-            records[inner].parent = Some(index);
-        }
-        earlier.push(index);
-        records.push(record);
+/// A trace's records, one at a time.
+pub struct Records<R> {
+    trace: BufReader<R>,
+    line: Vec<u8>,
+    /// How many lines so far looked like one but could not be read.
+    pub damaged: usize,
+}
+
+impl<R: Read> Records<R> {
+    pub fn new(trace: R) -> Self {
+        Self { trace: BufReader::with_capacity(64 << 10, trace), line: Vec::new(), damaged: 0 }
     }
-    Ok((records, damaged))
+
+    /// Says whether there was another.
+    fn read_line(&mut self) -> io::Result<bool> {
+        self.line.clear();
+        while (&mut self.trace).take(LINE_BYTES as u64).read_until(b'\n', &mut self.line)? > 0
+            && !self.line.ends_with(b"\n")
+        {
+            self.line.drain(..self.line.len().saturating_sub(LINE_BYTES));
+        }
+        Ok(!self.line.is_empty())
+    }
+}
+
+impl<R: Read> Iterator for Records<R> {
+    type Item = io::Result<Record>;
+
+    fn next(&mut self) -> Option<io::Result<Record>> {
+        loop {
+            match self.read_line() {
+                Ok(more) => more.then_some(())?,
+                Err(error) => return Some(Err(error)),
+            }
+            let line = String::from_utf8_lossy(&self.line);
+            match Record::parse(&line) {
+                Some(record) => return Some(Ok(record)),
+                None => self.damaged += usize::from(line.contains("[cpu]") || line.contains("[gpu]")),
+            }
+        }
+    }
 }

@@ -1,11 +1,13 @@
 //! A trace's totals for each routine.
 
+use super::nesting::Nesting;
 use super::record::Record;
 use crate::units;
 use offblas_core::config::{Mode, Settings};
 use offblas_core::cost::{self, Ledger, Profile, Reason};
+use offblas_core::name::Name;
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 
 #[derive(Default, Serialize)]
@@ -41,61 +43,87 @@ struct Forecast {
 }
 
 impl Row {
-    fn add(&mut self, record: &Record, own_seconds: f64, would_save: Option<f64>) {
+    fn add(&mut self, record: &Record, seconds: f64) {
         self.calls += 1;
-        self.seconds += own_seconds;
+        self.seconds += seconds;
         self.bytes_moved = self.bytes_moved.saturating_add(record.bytes_moved);
         *self.reasons.entry(record.reason.text()).or_default() += 1;
         if record.reason.is_gpu() {
             self.gpu_calls += 1;
             self.seconds_saved += record.cpu_estimate.map_or(0.0, |estimate| estimate - record.seconds);
         }
-        self.would_save_seconds = would_save.map(|saving| saving + self.would_save_seconds.unwrap_or(0.0));
     }
 }
 
-/// What the profile's GPU would take off each call's measured time. An offloaded call makes no inner ones.
-fn savings(records: &[Record], profile: &Profile) -> Vec<f64> {
+/// What the profile's GPU would take off the call's measured time, if anything.
+fn saving(record: &Record, profile: &Profile) -> Option<f64> {
     use Reason::*;
-    let on_gpu = |record: &Record| {
-        let could = matches!(record.reason, NoGpu | CpuFaster | CpuMode | StartUp | Busy | BelowMinSize | Blocked);
-        let work = record.call.work().ok().filter(|_| could)?;
-        let decision = cost::decide(&work, &profile.machine(), &Settings::default(), Mode::Auto);
-        decision.gpu_seconds.filter(|&seconds| decision.reason != OutOfMemory && seconds < record.seconds)
-    };
-    let (mut savings, mut vanishes) = (vec![0.0; records.len()], vec![false; records.len()]);
-    for (index, record) in records.iter().enumerate().rev() {
-        vanishes[index] = record.parent.is_some_and(|parent| vanishes[parent] || savings[parent] > 0.0);
-        savings[index] = on_gpu(record).filter(|_| !vanishes[index]).map_or(0.0, |seconds| record.seconds - seconds);
+    let could =
+        matches!(record.reason, NoGpu | CpuFaster | CpuMode | StartUp | LeftToProgram | Busy | BelowMinSize | Blocked);
+    let work = could.then(|| record.call.work().ok())??;
+    let decision = cost::decide(&work, &profile.machine(), &Settings::default(), Mode::Auto);
+    Some(record.seconds - decision.gpu_seconds?).filter(|&saving| decision.reason != OutOfMemory && saving > 0.0)
+}
+
+/// The totals of the records so far.
+#[derive(Default)]
+pub struct Totals<'a> {
+    profile: Option<&'a Profile>,
+    nesting: Nesting,
+    rows: HashMap<Name, Row>,
+    total: Row,
+    savings_by_routine: HashMap<Name, f64>,
+    savings_by_process: BTreeMap<u32, f64>,
+    /// When the first call began.
+    pub origin: Option<u64>,
+}
+
+impl<'a> Totals<'a> {
+    pub fn new(profile: Option<&'a Profile>) -> Self {
+        Self { profile, ..Self::default() }
     }
-    savings
+
+    pub fn add(&mut self, record: &Record) {
+        let (name, inner) = (record.call.name, self.nesting.claim(record));
+        let own_seconds = (record.seconds - inner.seconds).max(0.0);
+        self.rows.entry(name).or_default().add(record, own_seconds);
+        self.total.add(record, own_seconds);
+        self.origin = Some(self.origin.unwrap_or(u64::MAX).min(record.start));
+        let (by_process, mut savings) = (self.savings_by_process.entry(record.process).or_default(), inner.savings);
+        if let Some(saving) = self.profile.and_then(|profile| saving(record, profile)) {
+            // An offloaded call makes no inner ones, so its saving takes the place of theirs.
+            let replaced = std::mem::replace(&mut savings, vec![(name, saving)]);
+            for (name, change) in replaced.into_iter().map(|(name, saving)| (name, -saving)).chain([(name, saving)]) {
+                *self.savings_by_routine.entry(name).or_default() += change;
+                *by_process += change;
+            }
+        }
+        self.nesting.push(record, savings);
+    }
+
+    pub fn summary(self) -> Summary {
+        let Self { profile, savings_by_routine, savings_by_process, .. } = self;
+        // Where savings were taken back, rounding can leave a trace of them.
+        let would_save = |saving: f64| profile.map(|_| if saving < 1e-9 { 0.0 } else { saving });
+        let finished = |(name, row): (Name, Row)| {
+            let would_save_seconds = would_save(savings_by_routine.get(&name).copied().unwrap_or(0.0));
+            Row { routine: name.to_string(), would_save_seconds, ..row }
+        };
+        let mut routines: Vec<Row> = self.rows.into_iter().map(finished).collect();
+        routines.sort_by(|a, b| b.seconds.total_cmp(&a.seconds).then_with(|| a.routine.cmp(&b.routine)));
+        let would_save_seconds = would_save(savings_by_process.values().sum());
+        let total = Row { routine: "total".to_owned(), would_save_seconds, ..self.total };
+        let forecast = profile.map(|profile| {
+            let overhead = Ledger::default().remaining(&profile.gpu, true) + profile.gpu.exit_seconds;
+            let would_save_seconds =
+                savings_by_process.values().fold(0.0, |sum, saving| sum + (saving - overhead).max(0.0));
+            Forecast { profile: format!("{} ({})", profile.name, profile.source), would_save_seconds }
+        });
+        Summary { routines, total, processes: savings_by_process.len(), forecast }
+    }
 }
 
 impl Summary {
-    pub fn of(records: &[Record], profile: Option<&Profile>) -> Self {
-        let mut own: Vec<f64> = records.iter().map(|record| record.seconds).collect();
-        for record in records {
-            record.parent.inspect(|&parent| own[parent] = (own[parent] - record.seconds).max(0.0));
-        }
-        let savings = profile.map(|profile| savings(records, profile));
-        let (mut rows, mut by_process) = (BTreeMap::<String, Row>::new(), BTreeMap::<u32, f64>::new());
-        let mut total = Row { routine: "total".to_owned(), ..Row::default() };
-        for (index, record) in records.iter().enumerate() {
-            let saving = savings.as_ref().map(|savings| savings[index]);
-            rows.entry(record.call.name.to_string()).or_default().add(record, own[index], saving);
-            total.add(record, own[index], saving);
-            *by_process.entry(record.process).or_default() += saving.unwrap_or(0.0);
-        }
-        let mut routines: Vec<Row> = rows.into_iter().map(|(routine, row)| Row { routine, ..row }).collect();
-        routines.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
-        let forecast = profile.map(|profile| {
-            let overhead = Ledger::default().remaining(&profile.gpu, true) + profile.gpu.exit_seconds;
-            let would_save_seconds = by_process.values().fold(0.0, |sum, saving| sum + (saving - overhead).max(0.0));
-            Forecast { profile: format!("{} ({})", profile.name, profile.source), would_save_seconds }
-        });
-        Self { routines, total, processes: by_process.len(), forecast }
-    }
-
     pub fn print(&self, out: &mut impl Write) -> io::Result<()> {
         if self.routines.is_empty() {
             return writeln!(out, "offblas: no call was intercepted; `offblas doctor` checks R and Python");

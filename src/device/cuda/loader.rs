@@ -1,5 +1,5 @@
-//! Chooses NVIDIA's libraries: the newest cuBLAS that the driver can run in the first place that has
-//! one, and the cuSOLVER of the same toolkit.
+//! Chooses NVIDIA's libraries: the newest cuBLAS that the driver and the GPUs can run in the first
+//! place that has one, and the cuSOLVER of the same toolkit.
 
 use super::places::{self, Place};
 use super::symbols::output;
@@ -7,10 +7,14 @@ use crate::cpu::Library;
 use crate::device::{Error, Result};
 use cudarc::driver::sys as cu;
 use once_cell::race::OnceBox;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const DRIVER: &str = "libcuda.so.1";
 /// Each major version of CUDA, which is cuBLAS's too, with the sonames that its cuSOLVER has had.
 const MAJORS: [(u32, &[u32]); 4] = [(13, &[12]), (12, &[11]), (11, &[11, 10]), (10, &[10])];
+
+static LOADED_DRIVER: AtomicBool = AtomicBool::new(false);
+static TOOLKIT: OnceBox<Result<Toolkit>> = OnceBox::new();
 
 pub struct Toolkit {
     pub major: u32,
@@ -27,9 +31,18 @@ pub fn driver_is_loaded() -> bool {
     Library::already_loaded(DRIVER).is_some()
 }
 
+/// Whether the driver is loaded, and not by us.
+pub fn program_loaded_driver() -> bool {
+    !LOADED_DRIVER.load(Relaxed) && driver_is_loaded()
+}
+
 pub fn cu() -> Result<Library> {
     static CELL: OnceBox<Result<Library>> = OnceBox::new();
-    once(&CELL, || Library::open(DRIVER).map_err(|_| Error::Absent)).copied()
+    once(&CELL, || {
+        LOADED_DRIVER.fetch_or(!driver_is_loaded(), Relaxed);
+        Library::open(DRIVER).map_err(|_| Error::Absent)
+    })
+    .copied()
 }
 
 /// The newest CUDA that the driver can run, as major and minor.
@@ -38,37 +51,62 @@ pub fn driver_version() -> Result<(u32, u32)> {
     unsafe { output!(cu::cuDriverGetVersion()) }.map(|version| (version as u32 / 1000, version as u32 % 1000 / 10))
 }
 
-pub fn toolkit() -> Result<&'static Toolkit> {
-    static CELL: OnceBox<Result<Toolkit>> = OnceBox::new();
-    once(&CELL, || {
-        let (newest, places) = (driver_version()?.0, places::all());
-        let find = |runnable: bool| {
+/// The newest major version of CUDA that still supports GPUs of this compute capability.
+pub fn newest_major_for(capability: (u32, u32)) -> u32 {
+    match capability {
+        _ if capability >= (7, 5) => 13,
+        (5.., _) => 12,
+        _ if capability >= (3, 5) => 11,
+        _ => 10,
+    }
+}
+
+/// The first call decides, for the whole process.
+pub fn toolkit_for(capability: (u32, u32)) -> Result<&'static Toolkit> {
+    once(&TOOLKIT, || {
+        let (by_driver, by_gpu, places) = (driver_version()?.0, newest_major_for(capability), places::all());
+        let mut broken = None;
+        let mut find = |runnable: bool| {
             places.iter().find_map(|place| {
-                MAJORS.into_iter().filter(|&(major, _)| (major <= newest) == runnable).find_map(|(major, _)| {
-                    Some(Toolkit { major, blas: place.open("cublas", major)?, place: place.clone() })
+                let mut majors = MAJORS.into_iter().filter(|&(major, _)| (major <= by_driver.min(by_gpu)) == runnable);
+                majors.find_map(|(major, _)| {
+                    let opened = place.open(("cublas", major), &[("cublasLt", major)])?;
+                    let blas = opened.map_err(|error| broken.get_or_insert(error)).ok()?;
+                    Some(Toolkit { major, blas, place: place.clone() })
                 })
             })
         };
-        find(true).ok_or_else(|| {
-            Error::Failed(match find(false) {
-                Some(Toolkit { major, .. }) => format!(
-                    "the driver runs CUDA {newest} and the only cuBLAS is for CUDA {major}; \
-                     update the driver or install CUDA {newest}"
-                ),
-                None => {
-                    "cuBLAS was not found; install the CUDA toolkit or add its folder to LD_LIBRARY_PATH".to_owned()
-                }
-            })
-        })
+        if let Some(toolkit) = find(true) {
+            return Ok(toolkit);
+        }
+        let (high, low) = capability;
+        Err(Error::Failed(match (find(false).map(|toolkit| toolkit.major), broken) {
+            (_, Some(error)) => format!("cuBLAS cannot be loaded: {error}"),
+            (Some(major), _) if major > by_gpu => format!(
+                "the only cuBLAS is for CUDA {major}, which does not support a GPU of compute capability {high}.{low}; \
+                 install CUDA {}",
+                by_gpu.min(by_driver)
+            ),
+            (Some(major), _) => format!(
+                "the driver runs CUDA {by_driver} and the only cuBLAS is for CUDA {major}; \
+                 update the driver or install CUDA {by_driver}"
+            ),
+            _ => "cuBLAS was not found; install the CUDA toolkit or add its folder to LD_LIBRARY_PATH".to_owned(),
+        }))
     })
+}
+
+/// The one that [`toolkit_for`] chose.
+pub fn toolkit() -> Result<&'static Toolkit> {
+    TOOLKIT.get().ok_or(Error::Unsupported)?.as_ref().map_err(Error::clone)
 }
 
 pub fn cublas() -> Result<Library> {
     toolkit().map(|toolkit| toolkit.blas)
 }
 
-/// Without cuSOLVER, what cuBLAS can do is still offloaded.
-pub fn dn() -> Result<Library> {
+/// An error says why there is none.
+pub fn solver() -> Result<Library> {
     static CELL: OnceBox<Result<Library>> = OnceBox::new();
     once(&CELL, || {
         let toolkit = toolkit()?;
@@ -76,11 +114,18 @@ pub fn dn() -> Result<Library> {
         // CUDA 11's and 12's share a soname, and differ in the cuBLAS that they bring in.
         let entry = |library: Library| library.any_symbol("cublasCreate_v2");
         let belongs = |solver: &Library| entry(*solver).is_none_or(|found| Some(found) == entry(toolkit.blas));
-        let places = [toolkit.place.clone()].into_iter().chain(places::all());
-        let mut solvers = places.flat_map(|place| sonames.clone().filter_map(move |&n| place.open("cusolver", n)));
-        solvers.find(belongs).ok_or(Error::Unsupported)
+        let needs = &[("nvJitLink", toolkit.major), ("cusparse", toolkit.major.min(12))];
+        let (places, mut broken) = ([toolkit.place.clone()].into_iter().chain(places::all()), None);
+        let opened = places.flat_map(|place| sonames.clone().filter_map(move |&n| place.open(("cusolver", n), needs)));
+        let found = opened.filter_map(|solver| solver.map_err(|error| broken.get_or_insert(error)).ok()).find(belongs);
+        found.ok_or_else(|| Error::Failed(broken.unwrap_or("none was found".to_owned())))
     })
     .copied()
+}
+
+/// Without cuSOLVER, what cuBLAS can do is still offloaded.
+pub fn dn() -> Result<Library> {
+    solver().map_err(|_| Error::Unsupported)
 }
 
 /// Whether the loaded cuSOLVER is new enough to have `function`.

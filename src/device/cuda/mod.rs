@@ -17,7 +17,10 @@ mod survey;
 mod symbols;
 mod workspace;
 
-pub use survey::{DEVICE_FILES, can_access_peer, is_absent, is_device_memory, program_uses_gpu, survey};
+pub use survey::{
+    DEVICE_FILES, START_BYTES, can_access_peer, is_absent, is_device_memory, program_may_start_gpu, program_uses_gpu,
+    survey,
+};
 
 use super::{Attributes, Budget, Device, Error, Feature, Kernel, Mark, Options, Result, Stream};
 use crate::matrix::{Gpu, Host, Matrix};
@@ -56,7 +59,7 @@ fn primary_context(ordinal: usize) -> Result<cu::CUcontext> {
 
 /// Makes the context current on this thread alone. The device lasts until the process ends.
 pub fn open(ordinal: usize, attributes: &Attributes, options: &Options) -> Result<Box<dyn Device>> {
-    loader::toolkit()?;
+    loader::toolkit_for(options.oldest_capability)?;
     (options.go_on)()?;
     let context = primary_context(ordinal)?;
     // SAFETY: the context is retained.

@@ -4,8 +4,6 @@ use crate::config::Environment;
 use crate::cpu::Library;
 use std::path::{Path, PathBuf};
 
-const MOST_NEIGHBOURS: usize = 4;
-
 #[derive(Clone, Debug)]
 pub enum Place {
     /// The program's own copy.
@@ -16,27 +14,46 @@ pub enum Place {
     Folder(PathBuf),
 }
 
+/// A library's name without `lib`, and the number in its soname.
+pub type Soname = (&'static str, u32);
+
 impl Place {
-    pub fn open(&self, name: &str, version: u32) -> Option<Library> {
-        let soname = format!("lib{name}.so.{version}");
-        let within = |folder: &Path| open_with_neighbours(folder, &soname, MOST_NEIGHBOURS);
+    /// `None` if the library is not here, and an error if it cannot be loaded.
+    ///
+    /// What it `needs` is taken from here first. The loader would prefer an older copy on `LD_LIBRARY_PATH`, and some
+    /// builds do not look in their own folder at all.
+    pub fn open(&self, library: Soname, needs: &[Soname]) -> Option<Result<Library, String>> {
         match self {
-            Self::Loaded => Library::already_loaded(&soname),
-            // Up to CUDA 12 each library has a folder; from 13 the toolkit has one.
-            Self::Wheels(root) => [name, "cu13"].into_iter().find_map(|folder| within(&root.join(folder).join("lib"))),
-            Self::LoaderPath => Library::open(&soname).ok(),
-            Self::Folder(folder) => within(folder),
+            Self::Loaded => Library::already_loaded(&file_name(library)).map(Ok),
+            // For a library that it did not find, the loader's error starts with the bare name.
+            Self::LoaderPath => Some(Library::open_resolved(&file_name(library)))
+                .filter(|opened| !opened.as_ref().is_err_and(|error| error.starts_with(&file_name(library)))),
+            Self::Wheels(_) | Self::Folder(_) => {
+                let file = self.file(library)?;
+                let missing = needs.iter().filter(|&&need| Library::already_loaded(&file_name(need)).is_none());
+                missing.filter_map(|&need| self.file(need)).for_each(|file| drop(Library::open_resolved(&file)));
+                Some(Library::open_resolved(&file))
+            }
         }
+    }
+
+    fn file(&self, library: Soname) -> Option<String> {
+        let folders = match self {
+            // Up to CUDA 12 each library has a folder, which cuBLASLt shares; from 13 the toolkit has one.
+            Self::Wheels(root) => {
+                let own = library.0.trim_end_matches("Lt").to_lowercase();
+                [&own, "cu13"].map(|folder| root.join(folder).join("lib")).into()
+            }
+            Self::Folder(folder) => vec![folder.clone()],
+            Self::Loaded | Self::LoaderPath => vec![],
+        };
+        let file = folders.into_iter().map(|folder| folder.join(file_name(library))).find(|file| file.exists())?;
+        file.into_os_string().into_string().ok()
     }
 }
 
-/// Some builds do not look in their own folder for the libraries that they need. The loader's error
-/// starts with the name of the one that it missed.
-fn open_with_neighbours(folder: &Path, soname: &str, most: usize) -> Option<Library> {
-    Library::open(folder.join(soname).to_str()?).map(Some).unwrap_or_else(|error| {
-        let (missed, rest) = (error.split(':').next().filter(|name| !name.contains('/'))?, most.checked_sub(1)?);
-        open_with_neighbours(folder, missed, rest).and_then(|_| open_with_neighbours(folder, soname, rest))
-    })
+fn file_name((name, version): Soname) -> String {
+    format!("lib{name}.so.{version}")
 }
 
 /// In order of preference. A Python program's wheels come early because the first library of a soname

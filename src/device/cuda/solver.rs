@@ -1,4 +1,4 @@
-//! Factorizations through cuSOLVER. All but the queued one wait for their result, to read `info`.
+//! Factorizations through cuSOLVER. Those that can break down wait for their result, to read `info`.
 
 use super::blas::Blas;
 use super::loader;
@@ -118,12 +118,12 @@ impl Solver {
                 Factor::Orgqr { a, tau } => self.orgqr(a, tau, workspace),
                 Factor::Ormqr { side, op, a, tau, c } => self.ormqr(side, op, a, tau, c, workspace),
                 Factor::Syevd { a, w, vectors } => self.syevd(a, w, vectors, workspace),
-                Factor::Sygvd { form, a, b, w, vectors } => self.sygvd(form, a, b, w, vectors, workspace),
                 Factor::Geev { a, w, right } => self.geev(a, w, right, workspace),
                 Factor::Svd { a, s, vectors } => self.svd(a, s, vectors, blas, workspace),
             }
         };
-        if matches!(factor, Factor::QueuedPotrf { .. }) { queue() } else { self.checked(queue) }
+        // ormqr's `info` only repeats its status.
+        if matches!(factor, Factor::QueuedPotrf { .. } | Factor::Ormqr { .. }) { queue() } else { self.checked(queue) }
     }
 }
 

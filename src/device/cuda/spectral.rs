@@ -9,7 +9,7 @@ use super::workspace::Workspace;
 use crate::device::{Error, Result};
 use crate::matrix::{Gpu, Matrix, Op};
 use crate::scalar::Precision;
-use cudarc::cusolver::sys::{self as dn, cudaDataType, cusolverEigMode_t, cusolverEigType_t::*};
+use cudarc::cusolver::sys::{self as dn, cudaDataType, cusolverEigMode_t};
 use std::ptr::null_mut;
 
 type M = Matrix<Gpu>;
@@ -47,24 +47,6 @@ impl Solver {
         ](h, job(vectors), LOWER, n, at(a), lda, at(w)), |work, lwork| call_in!(p, dn::[
             cusolverDnSsyevd cusolverDnDsyevd cusolverDnCheevd cusolverDnZheevd
         ](h, job(vectors), LOWER, n, at(a), lda, at(w), work as _, lwork, self.info)))
-    }
-
-    pub(super) unsafe fn sygvd(
-        &self,
-        form: usize,
-        a: M,
-        b: M,
-        w: M,
-        vectors: bool,
-        workspace: &mut Workspace,
-    ) -> Result<()> {
-        let (h, p, (n, _, lda), (_, _, ldb)) = (self.handle, a.precision(), shape(a)?, shape(b)?);
-        let form = [CUSOLVER_EIG_TYPE_1, CUSOLVER_EIG_TYPE_2, CUSOLVER_EIG_TYPE_3][form - 1];
-        with_work!(workspace, p, [
-            cusolverDnSsygvd_bufferSize cusolverDnDsygvd_bufferSize cusolverDnChegvd_bufferSize cusolverDnZhegvd_bufferSize
-        ](h, form, job(vectors), LOWER, n, at(a), lda, at(b), ldb, at(w)), |work, lwork| call_in!(p, dn::[
-            cusolverDnSsygvd cusolverDnDsygvd cusolverDnChegvd cusolverDnZhegvd
-        ](h, form, job(vectors), LOWER, n, at(a), lda, at(b), ldb, at(w), work as _, lwork, self.info)))
     }
 
     pub(super) unsafe fn geev(&self, a: M, w: M, right: Option<M>, workspace: &mut Workspace) -> Result<()> {

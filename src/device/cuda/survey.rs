@@ -2,16 +2,21 @@
 
 use super::loader;
 use super::symbols::{call, output};
+use crate::cpu::Library;
 use crate::device::{Attributes, Error, Result};
 use cudarc::driver::sys::{self as cu, CUdevice_attribute, CUdevice_attribute::*, CUpointer_attribute::*};
 use std::ffi::CStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The files by which a desktop's, WSL's and a Jetson's driver show.
 const DRIVER_FILES: [&str; 5] = ["/proc/driver/nvidia", "/dev/nvidiactl", "/dev/dxg", "/dev/nvhost-ctrl", "/dev/nvgpu"];
 
 /// How the paths begin of the files that those drivers keep open.
 pub const DEVICE_FILES: [&str; 5] = ["/dev/nvidia", "/dev/dxg", "/dev/nvhost", "/dev/nvgpu", "/dev/nvmap"];
+
+/// The address space that CUDA 13 reserves as it starts, as measured with an H100.
+pub const START_BYTES: usize = 15 << 30;
 
 /// Whether there is no GPU, as far as can be told without the time that loading a driver takes.
 pub fn is_absent() -> bool {
@@ -66,7 +71,14 @@ fn describe(ordinal: usize) -> Result<Attributes> {
         // Without the host's page tables, the access is by page faults that move the memory.
         reads_pageable: get(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0
             && get(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES) != 0,
+        is_exclusive: get(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) != 0 && !has_context(device),
     })
+}
+
+fn has_context(device: cu::CUdevice) -> bool {
+    let (mut flags, mut active) = (0, 0);
+    // SAFETY: the call fills in both.
+    unsafe { call!(cu::cuDevicePrimaryCtxGetState(device, &mut flags, &mut active)) }.is_ok() && active != 0
 }
 
 pub fn can_access_peer(ordinal: usize, peer: usize) -> Result<bool> {
@@ -76,6 +88,18 @@ pub fn can_access_peer(ordinal: usize, peer: usize) -> Result<bool> {
 
 pub fn program_uses_gpu() -> bool {
     loader::driver_is_loaded()
+}
+
+/// Whether the program has loaded CUDA's runtime or driver, as PyTorch, CuPy and JAX do, and not yet initialized it.
+pub fn program_may_start_gpu() -> bool {
+    static HAS_LOADED: AtomicBool = AtomicBool::new(false);
+    let is_runtime =
+        |path: PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libcudart"));
+    if !HAS_LOADED.load(Relaxed) && (loader::program_loaded_driver() || Library::loaded_paths().any(is_runtime)) {
+        HAS_LOADED.store(true, Relaxed);
+    }
+    // SAFETY: the call fills in its argument, or fails before `cuInit`.
+    HAS_LOADED.load(Relaxed) && !is_absent() && unsafe { output!(cu::cuDeviceGetCount()) }.is_err()
 }
 
 /// Whether `address` is the program's device memory, which the CPU cannot touch. It can touch managed memory.

@@ -15,6 +15,8 @@ pub enum Fault {
     Stall,
     /// From this step on, nothing that is queued ever finishes.
     Hang,
+    /// A decomposition reports success, with one element of one output wrong. It counts those outputs, not steps.
+    Corrupt,
 }
 
 const STALL: Duration = Duration::from_secs(3);
@@ -25,6 +27,15 @@ struct State {
     armed: Option<(Fault, usize)>,
     lost: bool,
     hung: bool,
+}
+
+impl State {
+    /// Returns the armed fault if it `applies` here and is due.
+    fn count_down(&mut self, applies: impl Fn(Fault) -> bool) -> Option<Fault> {
+        let (fault, steps) = self.armed.take_if(|(fault, _)| applies(*fault))?;
+        self.armed = steps.checked_sub(1).map(|steps| (fault, steps));
+        (steps == 0).then_some(fault)
+    }
 }
 
 /// Shared between a device and the test that drives it.
@@ -44,7 +55,7 @@ impl Faults {
 
     pub(super) fn arm_from(&self, plan: &str) {
         let (kind, steps) = plan.split_once(':').expect("a fault is KIND:STEP");
-        let kinds = [Fault::Error, Fault::Sticky, Fault::Panic, Fault::Stall, Fault::Hang];
+        let kinds = [Fault::Error, Fault::Sticky, Fault::Panic, Fault::Stall, Fault::Hang, Fault::Corrupt];
         let fault = kinds.into_iter().find(|fault| format!("{fault:?}").eq_ignore_ascii_case(kind));
         self.arm(fault.expect("a known fault"), steps.parse().expect("a step number"));
     }
@@ -57,21 +68,22 @@ impl Faults {
         self.0.lock().unwrap().hung
     }
 
+    /// Asked for each output of a decomposition.
+    pub(super) fn corrupts(&self) -> bool {
+        self.0.lock().unwrap().count_down(|fault| fault == Fault::Corrupt).is_some()
+    }
+
     pub(super) fn step(&self) -> Result<()> {
         self.health()?;
         let mut state = self.0.lock().unwrap();
-        let Some((fault, steps)) = state.armed.take() else { return Ok(()) };
-        if steps > 0 {
-            state.armed = Some((fault, steps - 1));
-            return Ok(());
-        }
+        let Some(fault) = state.count_down(|fault| fault != Fault::Corrupt) else { return Ok(()) };
         (state.lost, state.hung) = (fault == Fault::Sticky, fault == Fault::Hang);
         drop(state);
         match fault {
             Fault::Error | Fault::Sticky => return Err(Error::Failed("injected error".to_owned())),
             Fault::Panic => std::panic::resume_unwind(Box::new("injected panic")),
             Fault::Stall => std::thread::sleep(STALL),
-            Fault::Hang => {}
+            Fault::Hang | Fault::Corrupt => {}
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The emulated device's kernels: OpenBLAS, on the device's own memory.
 
+use super::faults::Faults;
 use super::memory::Memory;
 use crate::cpu;
 use crate::cpu::fortran::{self, Argument, Argument::*};
@@ -17,7 +18,7 @@ struct Context<'a> {
     precision: Precision,
 }
 
-pub fn run(kernel: &Kernel, memory: &Memory) -> Result<()> {
+pub fn run(kernel: &Kernel, memory: &Memory, faults: &Faults) -> Result<()> {
     use Factor::*;
     let (Kernel::Gemm { a, .. }
     | Kernel::Symm { a, .. }
@@ -37,11 +38,26 @@ pub fn run(kernel: &Kernel, memory: &Memory) -> Result<()> {
         | Orgqr { a, .. }
         | Ormqr { a, .. }
         | Syevd { a, .. }
-        | Sygvd { a, .. }
         | Geev { a, .. }
         | Svd { a, .. },
     )) = kernel;
-    Context { memory, precision: a.precision() }.run(kernel)
+    let context = Context { memory, precision: a.precision() };
+    context.run(kernel)?;
+    decomposition_outputs(kernel).into_iter().filter(|_| faults.corrupts()).for_each(|output| context.corrupt(output));
+    Ok(())
+}
+
+fn decomposition_outputs(kernel: &Kernel) -> Vec<M> {
+    use Factor::*;
+    let Kernel::Factor(factor) = *kernel else { return vec![] };
+    match factor {
+        Getrf { a, pivots: other } | Geqrf { a, tau: other } | Syevd { a, w: other, vectors: true } => vec![a, other],
+        Potrf { a } | QueuedPotrf { a, .. } | Orgqr { a, .. } => vec![a],
+        Syevd { w, .. } => vec![w],
+        Geev { w, right, .. } => [w].into_iter().chain(right).collect(),
+        Svd { s, vectors, .. } => [s].into_iter().chain(vectors.into_iter().flat_map(|(u, vh)| [u, vh])).collect(),
+        Getrs { .. } | Ormqr { .. } => vec![],
+    }
 }
 
 #[rustfmt::skip]
@@ -125,9 +141,6 @@ impl Context<'_> {
             Factor::Syevd { a, w, vectors } => self.lapack(self.either("syevd", "heevd"), &[
                 flag(vectors, b'V'), lower, rows(a), at(a), ld(a), at(w),
             ], self.either("wlwl", "wlwlwl"), a),
-            Factor::Sygvd { form, a, b, w, vectors } => self.lapack(self.either("sygvd", "hegvd"), &[
-                Int(form), flag(vectors, b'V'), lower, rows(a), at(a), ld(a), at(b), ld(b), at(w),
-            ], self.either("wlwl", "wlwlwl"), a),
             Factor::Geev { a, w, right } => {
                 let (wi, vr) = ((!complex).then(|| Array(w.address_of(a.rows(), 0))), right.unwrap_or(a));
                 let mut arguments = vec![Letter(b'N'), flag(right.is_some(), b'V'), rows(a), at(a), ld(a), at(w)];
@@ -188,6 +201,18 @@ impl Context<'_> {
             // SAFETY: device memory is writable, and steps run one at a time.
             (0..view.rows()).for_each(|row| unsafe { view.set(row, col, value(row, col)) });
         }
+    }
+
+    /// Changes the last element of a vector or the first of a matrix, in a way that keeps a spectrum in order.
+    fn corrupt(&self, output: M) {
+        let (view, row) = (self.view(output), if output.cols() == 1 { output.rows() - 1 } else { 0 });
+        let (value, first) = (view.get(row, 0), view.get(0, 0));
+        let wrong = match output.cols() {
+            1 if 0.0 < value.re && value.re < first.re => value.times(0.5),
+            _ => Scalar { re: value.re + 0.5 + value.re.abs(), ..value },
+        };
+        // SAFETY: device memory is writable, and steps run one at a time.
+        unsafe { view.set(row, 0, wrong) };
     }
 
     fn either<'a>(&self, real: &'a str, complex: &'a str) -> &'a str {

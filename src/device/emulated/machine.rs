@@ -34,11 +34,14 @@ pub fn board(name: &str) -> Attributes {
         integrated: matches!(name, "nano" | "orin" | "thor"),
         can_register: name != "nano",
         reads_pageable: name == "thor",
+        is_exclusive: false,
     }
 }
 
 /// Stands for a driver's file.
 pub const DEVICE_FILES: [&str; 1] = ["/dev/full"];
+
+pub const START_BYTES: usize = 512 << 20;
 
 pub fn is_absent() -> bool {
     number("DEVICES", 1) == 0
@@ -56,6 +59,10 @@ pub fn can_access_peer(_: usize, _: usize) -> Result<bool> {
 
 pub fn program_uses_gpu() -> bool {
     number("PROGRAM_USES_GPU", 0) != 0
+}
+
+pub fn program_may_start_gpu() -> bool {
+    false
 }
 
 pub fn is_device_memory(address: usize) -> bool {

@@ -8,7 +8,10 @@ mod machine;
 mod memory;
 
 pub use faults::{Fault, Faults};
-pub use machine::{DEVICE_FILES, board, can_access_peer, is_absent, is_device_memory, open, program_uses_gpu, survey};
+pub use machine::{
+    DEVICE_FILES, START_BYTES, board, can_access_peer, is_absent, is_device_memory, open, program_may_start_gpu,
+    program_uses_gpu, survey,
+};
 pub use memory::DEVICE_POINTER;
 
 use super::{Attributes, Budget, Device, Error, Feature, Kernel, Mark, Result, Stream};
@@ -102,7 +105,9 @@ impl Emulated {
                 let source = if self.connected { from.address() & !DEVICE_POINTER } else { self.memory.checked(from) };
                 memory::copy(from, source, to, self.memory.checked(to));
             }
-            Some(Step::Launch(kernel)) => kernels::run(&kernel, &self.memory).inspect_err(|_| self.drop_work())?,
+            Some(Step::Launch(kernel)) => {
+                kernels::run(&kernel, &self.memory, &self.faults).inspect_err(|_| self.drop_work())?
+            }
             Some(Step::Wait(_)) | None => {}
         }
         Ok(())

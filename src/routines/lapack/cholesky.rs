@@ -4,7 +4,7 @@ use super::arguments::Source;
 use super::definite::Definite;
 use super::steps::{OnGpu, OnHost, read, update};
 use super::triangular::{Triangle, invert_effort, solve_effort};
-use super::{Driver, Heft};
+use super::{Driver, Heft, verify};
 use crate::cost::{Algorithm, Effort};
 use crate::device::{Feature, Kernel, Result};
 use crate::matrix::{Op, Operand, Part};
@@ -13,7 +13,7 @@ use crate::transfer::{Pipeline, Screen};
 
 pub fn factor_effort(a: OnHost) -> Effort {
     let n = a.rows() as f64;
-    Effort::of(Algorithm::Cholesky, n * n * n / 6.0, n)
+    Effort::of(Algorithm::Cholesky, n * n * n / 6.0, n) + verify::effort()
 }
 
 /// Solves with L Lᴴ or Uᴴ U, whichever `a` stores.
@@ -44,7 +44,7 @@ impl Driver for Potrf {
     }
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        Definite::factor(pipeline, self.0)?.vet(pipeline)
+        Definite::factor(pipeline, self.0)?.verify(pipeline)
     }
 }
 
@@ -104,7 +104,7 @@ impl Driver for Posv {
         let (b, solution) = (pipeline.load(self.0.b, Screen::Finite)?, pipeline.target(update(self.0.b))?);
         solve(pipeline, a.lower, b);
         pipeline.store(b, &solution);
-        a.vet(pipeline)
+        a.verify(pipeline)
     }
 }
 

@@ -2,18 +2,57 @@
 
 use super::Driver;
 use super::arguments::{Source, ensure, wants};
-use super::steps::{OnHost, read, write};
+use super::steps::{OnGpu, OnHost, read, write};
+use super::traces::{Traces, squared_norm};
+use super::verify::{self, PROBES};
 use crate::cost::{Algorithm, Effort, Reason};
-use crate::device::{Factor, Feature, Result};
+use crate::device::{Error, Factor, Feature, Result};
 use crate::matrix::{Block, Op, Operand};
 use crate::routines::arguments::Checked;
+use crate::scalar::Scalar;
 use crate::transfer::{Pipeline, Screen};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// The order of the last matrix whose left vectors were wanted. LAPACK gives the same eigenvalues in
-/// the same order whichever vectors are asked for, and a program may pair them up by position; so
-/// further calls of that order stay on the CPU too.
-static LEFT_ORDER: AtomicUsize = AtomicUsize::new(0);
+/// A bit for each order at which left vectors have been wanted. LAPACK gives the same eigenvalues in the same order
+/// whichever vectors are asked for, and a program may pair them up by position; so further calls of that order stay
+/// on the CPU too. Orders that differ by 65,536 share a bit.
+static LEFT_ORDERS: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; 1024];
+
+/// A column with this many zeros makes a matrix count as sparse.
+const SPARSE_ZEROS: usize = 8;
+
+/// cuSOLVER's complex geev runs into an illegal instruction on permutation matrices, which destroys the context that
+/// the program may share. It needs their zeros for that: with rounding noise in their place, it succeeds. A sparse
+/// matrix may hold a permutation as a block, so none is given to it.
+fn is_sparse(a: OnHost) -> bool {
+    (0..a.cols()).any(|col| {
+        let sizes = || a.columns(col..col + 1).values().map(Scalar::larger_part);
+        let negligible = a.precision().epsilon().powi(2) * verify::largest(sizes());
+        negligible.is_finite() && sizes().filter(|&size| size <= negligible).count() >= SPARSE_ZEROS
+    })
+}
+
+/// Checks that A V = V Λ, and that the vectors have length 1. `norm` is A's Frobenius norm.
+fn verify_vectors(pipeline: &mut Pipeline, a: OnGpu, norm: f64, values: &[Scalar], v: OnGpu) -> Result<()> {
+    let (n, precision) = (a.rows(), a.precision());
+    // In a real matrix, a pair of columns holds the two parts of a complex vector, and Λ has a block of order 2.
+    let is_paired = |value: &Scalar| !precision.is_complex() && value.im != 0.0;
+    let scaled = |row: usize, col| match values[row] {
+        value @ Scalar { re, im } if is_paired(&value) => {
+            let partner = if im > 0.0 { row + 1 } else { row.saturating_sub(1) };
+            Scalar::real(re * verify::probe(row, col).re + im * verify::probe(partner, col).re)
+        }
+        value => value * verify::probe(row, col),
+    };
+    let (x, scaled) = (pipeline.probes(precision, n)?, pipeline.load_values(precision, n, PROBES, scaled)?);
+    let (vx, expected) = (pipeline.product(Op::Plain, v, x)?, pipeline.product(Op::Plain, v, scaled)?);
+    let found = pipeline.product(Op::Plain, a, vx)?;
+    let (vx, expected, found) = (pipeline.fetch_later(vx)?, pipeline.fetch_later(expected)?, pipeline.fetch(found)?);
+    let scale = norm / (n as f64).sqrt() * verify::largest(vx.values().map(Scalar::larger_part)).max(1.0);
+    verify::agrees(found, |row, col| expected.get(row, col), n, scale)?;
+    let vectors = (n - values.iter().filter(|value| is_paired(value)).count() / 2) as f64;
+    verify::passes((squared_norm(pipeline, v)? - vectors).abs() <= verify::tolerance(precision, n) * vectors)
+}
 
 pub struct Geev {
     a: OnHost,
@@ -34,10 +73,11 @@ impl Driver for Geev {
             let n = a.rows();
             ensure(x.ldvl >= 1 && x.ldvr >= 1)?;
             let right = wants(x.jobvr, b'V')?.then(|| x.matrix(x.vr, (n, n), x.ldvr)).transpose()?;
+            let (orders, bit) = (&LEFT_ORDERS[n / 64 % LEFT_ORDERS.len()], 1 << (n % 64));
             if wants(x.jobvl, b'V')? {
-                LEFT_ORDER.store(n, Relaxed);
+                orders.fetch_or(bit, Relaxed);
             }
-            if LEFT_ORDER.load(Relaxed) == n {
+            if orders.load(Relaxed) & bit != 0 {
                 return Err(Reason::Unsupported);
             }
             Ok(Self { a, w: x.vector(x.w, n), wi: (!x.is_complex()).then(|| x.vector(x.wi, n)), right })
@@ -51,7 +91,7 @@ impl Driver for Geev {
     fn effort(&self) -> Effort {
         let n = self.a.rows() as f64;
         let stage = |algorithm| Effort::of(algorithm, n * n * n, n);
-        stage(Algorithm::GeneralValues) + stage(Algorithm::GeneralVectors).when(self.right.is_some())
+        stage(Algorithm::GeneralValues) + stage(Algorithm::GeneralVectors).when(self.right.is_some()) + verify::effort()
     }
 
     fn enough_work(&self) -> Option<usize> {
@@ -63,10 +103,23 @@ impl Driver for Geev {
     }
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
+        if self.a.precision().is_complex() && is_sparse(self.a) {
+            return Err(Error::Unsupported);
+        }
         let (a, n) = (pipeline.load(self.a, Screen::WellScaled)?, self.a.rows());
         let w = pipeline.scratch(a.precision(), if self.wi.is_some() { 2 * n } else { n }, 1)?;
         let right = self.right.map(|right| pipeline.like(Op::Plain, right)).transpose()?;
-        pipeline.factor(Factor::Geev { a, w, right });
+        let traces = Traces::for_eigenvalues(pipeline, a)?;
+        let destroyed = if right.is_some() { pipeline.copy_of(Op::Plain, a)? } else { a };
+        pipeline.factor(Factor::Geev { a: destroyed, w, right });
+        let parts = pipeline.fetch(w)?;
+        let value = |at| match self.wi {
+            Some(_) => Scalar { re: parts.get(at, 0).re, im: parts.get(n + at, 0).re },
+            None => parts.get(at, 0),
+        };
+        let values: Vec<Scalar> = (0..n).map(value).collect();
+        traces.verify(values.iter().copied(), traces.norm)?;
+        right.map_or(Ok(()), |right| verify_vectors(pipeline, a, traces.norm, &values, right))?;
         pipeline.store_in(w.corner(n, 1), self.w)?;
         if let Some(wi) = self.wi {
             pipeline.store_in(w.block(&Block::new(n..2 * n, 0..1)), wi)?;

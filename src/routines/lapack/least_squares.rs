@@ -1,7 +1,8 @@
 //! gels, and gelsd for a matrix of full rank. Both work on the QR of A, or of Aᴴ if A is wide.
 
 use super::arguments::{Integers, Source};
-use super::steps::{OnGpu, OnHost, degenerate_unless, deliver, descending, noise, read, replace, sides, update, write};
+use super::qr::Qr;
+use super::steps::{OnGpu, OnHost, degenerate_unless, deliver, noise, read, replace, sides, update, write};
 use super::triangular::solve_effort;
 use super::{Driver, qr, svd};
 use crate::cost::Effort;
@@ -32,14 +33,14 @@ impl System {
         qr::factor_effort(self.a) + qr::apply_effort(long, short, nrhs) + solve_effort(self.b.corner(short, nrhs), 1)
     }
 
-    /// Returns the factored tall matrix, with the solution queued for B unless `vet` declines the factor.
-    fn solve(&self, pipeline: &mut Pipeline, vet: impl FnOnce(&mut Pipeline, OnGpu) -> Result<()>) -> Result<OnGpu> {
+    /// Returns the tall matrix's factors, still to be verified, with the solution queued for B unless `vet` declines the factor.
+    fn solve(&self, pipeline: &mut Pipeline, vet: impl FnOnce(&mut Pipeline, OnGpu) -> Result<()>) -> Result<Qr> {
         let ((long, short), given) = (sides(self.a), self.right_sides());
         let (loaded, c) = (pipeline.load(self.a, Screen::WellScaled)?, pipeline.like(Op::Plain, self.b)?);
         pipeline.send(given, c.corner(given.rows(), c.cols()), Screen::WellScaled);
         let target = pipeline.target(replace(self.b))?;
         let a = pipeline.under(svd::to_tall(self.a), loaded)?;
-        let tau = qr::factor(pipeline, a)?;
+        let qr @ Qr { tau, .. } = Qr::factor(pipeline, a)?;
         vet(pipeline, a)?;
         let (r, top) = (a.corner(short, short).with_part(Part::Upper), c.corner(short, c.cols()));
         let apply_q = |op| Kernel::Factor(Factor::Ormqr { side: Side::Left, op, a, tau, c });
@@ -54,7 +55,7 @@ impl System {
             pipeline.launch(apply_q(Op::Plain));
         }
         pipeline.store(c, &target);
-        Ok(a)
+        Ok(qr)
     }
 }
 
@@ -83,11 +84,11 @@ impl Driver for Gels {
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
         let target = pipeline.target(update(self.0.a))?;
-        let tall = self.0.solve(pipeline, |pipeline, factored| pipeline.check_pivots(factored))?;
+        let tall = self.0.solve(pipeline, |pipeline, factored| pipeline.check_pivots(factored).map(drop))?;
         // The adjoint of Aᴴ's stored QR is A's LQ as gelqf stores it.
-        let factors = pipeline.under(svd::to_tall(self.0.a), tall)?;
+        let factors = pipeline.under(svd::to_tall(self.0.a), tall.factors)?;
         pipeline.store(factors, &target);
-        Ok(())
+        tall.verify(pipeline)
     }
 }
 
@@ -101,9 +102,8 @@ pub struct Gelsd {
 impl Gelsd {
     /// Stores the singular values, and declines unless the least is clearly above the cut-off.
     fn vet(&self, pipeline: &mut Pipeline, factored: OnGpu) -> Result<()> {
-        let (r, s) = (pipeline.r_factor(factored)?, pipeline.like(Op::Plain, self.s)?);
-        pipeline.factor(Factor::Svd { a: r, s, vectors: None });
-        let values = pipeline.fetch_spectrum(s, descending)?;
+        let r = pipeline.r_factor(factored)?;
+        let values = svd::singular_values(pipeline, r)?;
         deliver(&values, self.s);
         let cutoff = self.rcond.max(0.0) + noise(r.precision(), r.rows());
         degenerate_unless(!self.rcond.is_nan() && values[values.len() - 1] > cutoff * values[0])
@@ -139,7 +139,9 @@ impl Driver for Gelsd {
     }
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        self.system.solve(pipeline, |pipeline, factored| self.vet(pipeline, factored))?;
-        pipeline.flush().map(|()| self.rank.write([self.s.rows() as i64]))
+        self.system
+            .solve(pipeline, |pipeline, factored| self.vet(pipeline, factored))?
+            .verify(pipeline)
+            .map(|()| self.rank.write([self.s.rows() as i64]))
     }
 }

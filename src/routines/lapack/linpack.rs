@@ -6,13 +6,15 @@
 //! `qraux`. Every other call goes to R's routine, which keeps ranks and pivots exactly R's.
 
 use super::arguments::{Integers, Source, sizes};
+use super::qr::Qr;
 use super::steps::{BLOCK, OnHost, degenerate_unless, sides, update};
 use super::{Driver, qr};
+use crate::address_space;
 use crate::cost::{Effort, Reason};
 use crate::cpu::fortran::{self, Argument::*};
 use crate::cpu::{self, Provider};
 use crate::device::{Kernel, Result};
-use crate::matrix::{Matrix, Operand, Part};
+use crate::matrix::{Matrix, Op, Operand, Part};
 use crate::routines::Kind;
 use crate::routines::arguments::Checked;
 use crate::scalar::{Precision::Double, Scalar};
@@ -26,6 +28,12 @@ const LEAST_BLOCKED: usize = 192;
 /// R's `dqrsl`, if `cpu` is R's own routine: other libraries use these names for other things.
 fn r_solver(cpu: &Provider) -> Checked<usize> {
     cpu.r_solver.ok_or(Reason::Unsupported)
+}
+
+/// A reflector takes its sign from its pivot. LAPACK counts -0 as negative and LINPACK as positive. No step of a QR
+/// makes a -0, so only the diagonal of the input needs this.
+fn without_negative_zero(pivot: f64) -> f64 {
+    pivot + 0.0
 }
 
 pub struct Qrdc2 {
@@ -62,7 +70,7 @@ impl Qrdc2 {
     }
 
     /// Completes the result, given the factors with scaled reflectors in the caller's array.
-    fn conclude(&self, tau: &[f64]) {
+    fn complete(&self, tau: &[f64]) {
         let (a, last_row) = (self.a, self.a.rows() - 1);
         for col in 0..a.cols() {
             let qraux = match tau.get(col) {
@@ -85,12 +93,16 @@ impl Qrdc2 {
     /// `dgeqrf` on a copy, which leaves the input for R's routine should a column have to move.
     fn blocked_on_cpu(&self) -> Option<()> {
         let (m, n) = (self.a.rows(), self.a.cols());
+        // R's own routine calls only Level 1, for which OpenBLAS maps no buffer.
+        let taken = self.a.bytes() + address_space::cpu_library_bytes();
+        address_space::can_keep(taken, taken).then_some(())?;
         let geqrf = cpu::lapack_routine("dgeqrf_")?;
         let mut copy: Vec<f64> = Vec::new();
         copy.try_reserve_exact(m * n).ok()?;
         for col in 0..n {
             copy.extend(self.a.columns(col..col + 1).values().map(|value| value.re));
         }
+        copy.iter_mut().step_by(m + 1).take(m.min(n)).for_each(|pivot| *pivot = without_negative_zero(*pivot));
         let (mut tau, mut work, mut info) = (vec![0.0; m.min(n)], vec![0.0; n * BLOCK], 0i64);
         let address = |values: &mut [f64]| values.as_mut_ptr() as usize;
         let (at, info_at) = (address(&mut copy), &raw mut info as usize);
@@ -116,7 +128,7 @@ impl Qrdc2 {
                 unsafe { self.a.set(row, col, Scalar::real(if row > col { value * tau[col] } else { value })) };
             }
         }
-        self.conclude(&tau);
+        self.complete(&tau);
         Some(())
     }
 }
@@ -140,14 +152,18 @@ impl Driver for Qrdc2 {
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
         let (a, target) = (pipeline.load(self.a, Screen::WellScaled)?, pipeline.target(update(self.a))?);
-        let tau = qr::factor(pipeline, a)?;
+        let pivot = |at, _| Scalar::real(without_negative_zero(self.a.get(at, at).re));
+        let pivots = pipeline.load_values(Double, sides(a).1, 1, pivot)?;
+        pipeline.copy(Op::Transpose, pivots, a.diagonal());
+        let qr @ Qr { tau, .. } = Qr::factor(pipeline, a)?;
+        qr.verify(pipeline)?;
         // Scaling whole columns spoils R's square part, so that is set aside and put back.
         let r = pipeline.r_factor(a)?.with_part(Part::Upper);
         pipeline.launch(Kernel::ScaleColumns { a: a.columns(0..r.cols()), by: tau });
         pipeline.launch(Kernel::CopyTriangle { from: r, to: a.corner(r.rows(), r.cols()) });
         pipeline.store(a, &target);
         let tau: Vec<f64> = pipeline.fetch(tau)?.values().map(|tau| tau.re).collect();
-        degenerate_unless(self.keeps_columns(self.a, &tau)).map(|()| self.conclude(&tau))
+        degenerate_unless(self.keeps_columns(self.a, &tau)).map(|()| self.complete(&tau))
     }
 
     fn run_on_cpu(&self) -> bool {

@@ -3,29 +3,57 @@
 use super::arguments::{Integers, Source};
 use super::steps::{INTEGER, OnGpu, OnHost, read, sides, update};
 use super::triangular::{check_diagonal, solve_effort};
+use super::verify::{self, PROBES};
 use super::{Driver, Heft};
 use crate::cost::{Algorithm, Effort};
-use crate::device::{Error, Factor, Result};
-use crate::matrix::{Op, Operand};
+use crate::device::{Error, Factor, Kernel, Result};
+use crate::matrix::{Block, Op, Operand, Part, Side};
 use crate::routines::arguments::{Checked, op};
+use crate::scalar::Scalar;
 use crate::transfer::{Pipeline, Screen};
 
 fn factor_effort(a: OnHost) -> Effort {
     let (long, short) = (sides(a).0 as f64, sides(a).1 as f64);
     Effort::of_tall(Algorithm::Lu, short * short * (long - short / 3.0) / 2.0, a.rows() as f64, short)
+        + verify::effort()
 }
 
-/// Factors `a` in place, and returns the pivots.
-fn factor(pipeline: &mut Pipeline, a: OnGpu) -> Result<OnGpu> {
-    let pivots = pipeline.scratch(INTEGER, sides(a).1, 1)?;
-    pipeline.factor(Factor::Getrf { a, pivots });
-    pipeline.check_pivots(a).map(|()| pivots)
+/// A factorization on the device, with what it will be checked against.
+struct Lu {
+    factors: OnGpu,
+    pivots: OnGpu,
+    /// The same pivots, counted from 1.
+    ipiv: Vec<i64>,
+    largest_pivot: f64,
+    x: OnGpu,
+    ax: OnGpu,
 }
 
-/// Ends the call: nothing can fail after this.
-fn deliver_pivots(pipeline: &mut Pipeline, pivots: OnGpu, ipiv: Integers) -> Result<()> {
-    ipiv.write(pipeline.fetch_integers(pivots)?);
-    Ok(())
+impl Lu {
+    /// Factors `a` in place.
+    fn factor(pipeline: &mut Pipeline, a: OnGpu) -> Result<Self> {
+        let (pivots, x) = (pipeline.scratch(INTEGER, sides(a).1, 1)?, pipeline.probes(a.precision(), a.cols())?);
+        let ax = pipeline.product(Op::Plain, a, x)?;
+        pipeline.factor(Factor::Getrf { a, pivots });
+        let (largest_pivot, ipiv) = (pipeline.check_pivots(a)?, pipeline.fetch_integers(pivots)?);
+        // A pivot out of range would make a later kernel leave its matrix.
+        verify::passes((1..).zip(&ipiv).all(|(row, pivot)| (row..=a.rows() as i64).contains(pivot)))?;
+        Ok(Self { factors: a, pivots, ipiv, largest_pivot, x, ax })
+    }
+
+    /// Checks that P A = L U, and returns the pivots. The downloads that are queued run meanwhile.
+    fn verify(self, pipeline: &mut Pipeline) -> Result<Vec<i64>> {
+        let (a, m, k) = (self.factors, self.factors.rows(), self.pivots.rows());
+        let (ux, lux) = (pipeline.scratch(a.precision(), k, PROBES)?, pipeline.like(Op::Plain, self.ax)?);
+        pipeline.multiply_upper(a, self.x, ux);
+        let square = a.corner(k, k).with_part(Part::Lower);
+        pipeline.launch(Kernel::multiply(Op::Plain, true, square, ux, lux.corner(k, PROBES)));
+        pipeline.multiply(Op::Plain, a.block(&Block::new(k..m, 0..k)), ux, Scalar::ZERO, lux.cut(Side::Left, k..m));
+        let (found, ax) = (pipeline.fetch_later(lux)?, pipeline.fetch(self.ax)?);
+        let mut rows: Vec<usize> = (0..m).collect();
+        self.ipiv.iter().enumerate().for_each(|(row, &pivot)| rows.swap(row, pivot as usize - 1));
+        verify::agrees(found, |row, col| ax.get(rows[row], col), sides(a).0, self.largest_pivot).map(|()| self.ipiv)
+    }
 }
 
 /// Uploads the caller's factorization.
@@ -65,9 +93,9 @@ impl Driver for Getrf {
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
         let (a, target) = (pipeline.load(self.a, Screen::WellScaled)?, pipeline.target(update(self.a))?);
-        let pivots = factor(pipeline, a)?;
+        let lu = Lu::factor(pipeline, a)?;
         pipeline.store(a, &target);
-        deliver_pivots(pipeline, pivots, self.ipiv)
+        lu.verify(pipeline).map(|pivots| self.ipiv.write(pivots))
     }
 }
 
@@ -136,11 +164,11 @@ impl Driver for Gesv {
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
         let (a, b) = (pipeline.load(self.a, Screen::WellScaled)?, pipeline.load(self.b, Screen::Finite)?);
         let (factors, solution) = (pipeline.target(update(self.a))?, pipeline.target(update(self.b))?);
-        let pivots = factor(pipeline, a)?;
-        pipeline.factor(Factor::Getrs { op: Op::Plain, a, pivots, b });
+        let lu = Lu::factor(pipeline, a)?;
+        pipeline.factor(Factor::Getrs { op: Op::Plain, a, pivots: lu.pivots, b });
         pipeline.store(a, &factors);
         pipeline.store(b, &solution);
-        deliver_pivots(pipeline, pivots, self.ipiv)
+        lu.verify(pipeline).map(|pivots| self.ipiv.write(pivots))
     }
 }
 

@@ -8,6 +8,7 @@ mod condition;
 mod definite;
 mod geev;
 mod geqp3;
+mod graded;
 mod least_squares;
 mod linpack;
 mod lu;
@@ -15,7 +16,9 @@ mod qr;
 mod steps;
 mod svd;
 mod symmetric;
+mod traces;
 mod triangular;
+mod verify;
 
 pub use arguments::Arguments;
 pub use cholesky::{Posv, Potrf, Potri, Potrs};
@@ -77,8 +80,11 @@ pub trait Driver: Sized + Sync {
         None
     }
 
-    /// Anything written outside the pipeline must come after the last step that can fail.
+    /// The call can still go to the CPU after this, so it writes no input but through the pipeline.
     fn run(&self, pipeline: &mut Pipeline) -> Result<()>;
+
+    /// Writes the outputs that are inputs too, and that the pipeline cannot take back. See [`Routine::conclude`].
+    fn conclude(&self) {}
 
     /// See [`Routine::run_on_cpu`].
     fn run_on_cpu(&self) -> bool {
@@ -198,8 +204,9 @@ impl<D: Driver> Routine for Accepted<D> {
         Ok(())
     }
 
-    /// Left whole, such an input would hide a program's reuse of it until a smaller call ran on the CPU.
     fn conclude(&self) {
+        self.driver.conclude();
+        // Left whole, such an input would hide a program's reuse of it until a smaller call ran on the CPU.
         if let Some(a) = self.driver.destroyed() {
             // SAFETY: the routine may write all of it, and the device is done with it.
             (0..a.rows().min(a.cols())).for_each(|at| unsafe { a.set(at, at, Scalar::ZERO) });

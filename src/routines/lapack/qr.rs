@@ -3,11 +3,16 @@
 use super::Driver;
 use super::arguments::{Source, ensure, sizes};
 use super::steps::{OnGpu, OnHost, read, replace, sides, update, write};
+use super::verify::{self, PROBES};
 use crate::cost::{Algorithm, Effort};
 use crate::device::{Factor, Result};
-use crate::matrix::{Op, Operand, Side};
+use crate::matrix::{Block, Op, Operand, Side, ranges};
 use crate::routines::arguments::{Checked, side};
+use crate::scalar::Scalar;
 use crate::transfer::{Pipeline, Screen};
+
+/// ormqr takes about as long to launch for this many reflectors as the link takes to fill half of the pinned slots.
+const CHECK_PANEL: usize = 512;
 
 /// Multiply-adds in the Householder QR of `a`.
 pub fn terms(a: OnHost) -> f64 {
@@ -16,7 +21,7 @@ pub fn terms(a: OnHost) -> f64 {
 }
 
 pub fn factor_effort(a: OnHost) -> Effort {
-    Effort::of_tall(Algorithm::Qr, terms(a), a.rows() as f64, sides(a).1 as f64)
+    Effort::of_tall(Algorithm::Qr, terms(a), a.rows() as f64, sides(a).1 as f64) + check_effort(sides(a).1)
 }
 
 /// For `count` reflectors of at most `length` elements, applied to `vectors` vectors.
@@ -25,17 +30,69 @@ fn reflect_effort(length: usize, count: usize, vectors: usize) -> Effort {
     Effort::of_tall(Algorithm::ApplyQ, vectors as f64 * count * (2.0 * length - count), length, count)
 }
 
-/// The same by ormqr, which in cuSOLVER takes up to 128 reflectors one at a time.
+/// The same by ormqr.
 pub fn apply_effort(length: usize, count: usize, vectors: usize) -> Effort {
-    let one_by_one = if count <= 128 { count as f64 * 9e-6 } else { 0.0 };
-    reflect_effort(length, count, vectors).for_vectors(vectors as f64).delayed(one_by_one).when(vectors > 0)
+    reflect_effort(length, count, vectors).for_vectors(vectors as f64).delayed(one_by_one(count)).when(vectors > 0)
 }
 
-/// Factors `a` in place, and returns tau.
-pub fn factor(pipeline: &mut Pipeline, a: OnGpu) -> Result<OnGpu> {
-    let tau = pipeline.scratch(a.precision(), sides(a).1, 1)?;
-    pipeline.factor(Factor::Geqrf { a, tau });
-    Ok(tau)
+/// In seconds. cuSOLVER's ormqr takes up to 128 reflectors one at a time.
+fn one_by_one(count: usize) -> f64 {
+    if count <= 128 { count as f64 * 9e-6 } else { 0.0 }
+}
+
+/// For `count` reflectors. Past the first panel, the download hides the time of applying them.
+fn check_effort(count: usize) -> Effort {
+    verify::effort().delayed(one_by_one(count).max(count.min(CHECK_PANEL) as f64 * 0.6e-6))
+}
+
+/// A factorization on the device, with what it will be checked against.
+#[derive(Clone, Copy)]
+pub struct Qr {
+    pub factors: OnGpu,
+    pub tau: OnGpu,
+    pub x: OnGpu,
+    pub ax: OnGpu,
+}
+
+impl Qr {
+    /// Factors `a` in place.
+    pub fn factor(pipeline: &mut Pipeline, a: OnGpu) -> Result<Self> {
+        let (tau, x) = (pipeline.scratch(a.precision(), sides(a).1, 1)?, pipeline.probes(a.precision(), a.cols())?);
+        let ax = pipeline.product(Op::Plain, a, x)?;
+        pipeline.factor(Factor::Geqrf { a, tau });
+        Ok(Self { factors: a, tau, x, ax })
+    }
+
+    /// Checks that A = Q R, and that Q keeps the lengths of vectors. The downloads that are queued run meanwhile.
+    pub fn verify(&self, pipeline: &mut Pipeline) -> Result<()> {
+        let (a, m, (long, k)) = (self.factors, self.factors.rows(), sides(self.factors));
+        // R X, and beside it other probes with as many rows as Q.
+        let start = |row, col: usize| col.checked_sub(PROBES).map_or(Scalar::ZERO, |col| verify::probe(row, col));
+        let c = pipeline.load_values(a.precision(), m, 2 * PROBES, start)?;
+        pipeline.multiply_upper(a, self.x, c.corner(k, PROBES));
+        apply_in_panels(pipeline, a, self.tau, c)?;
+        let (found, ax) = (pipeline.fetch_later(c)?, pipeline.fetch_later(self.ax)?);
+        let largest_pivot = verify::largest(pipeline.fetch_diagonal(a)?);
+        verify::agrees(found.columns(0..PROBES), |row, col| ax.get(row, col), long, largest_pivot)?;
+        let square = |value: Scalar| (value * value.conjugate()).re;
+        let gain = |col| (0..m).map(|row| square(found.get(row, col)) - square(start(row, col))).sum::<f64>();
+        let allowed = verify::tolerance(a.precision(), long) * (m as f64).sqrt();
+        verify::passes((PROBES..2 * PROBES).all(|col| gain(col).abs() <= allowed))
+    }
+}
+
+/// `c = Q c`, in several kernels so that downloads can be queued between them. Each works on a copy of its reflectors,
+/// since an ormqr may change them and put them back.
+fn apply_in_panels(pipeline: &mut Pipeline, reflectors: OnGpu, tau: OnGpu, c: OnGpu) -> Result<()> {
+    let (m, k) = (reflectors.rows(), tau.rows());
+    let width = k.div_ceil(k.div_ceil(CHECK_PANEL));
+    let panel = pipeline.scratch(c.precision(), m, width)?;
+    for cols in ranges(0..k, width).rev() {
+        let (a, c) = (panel.corner(m - cols.start, cols.len()), c.cut(Side::Left, cols.start..m));
+        pipeline.copy(Op::Plain, reflectors.block(&Block::new(cols.start..m, cols.clone())), a);
+        pipeline.factor(Factor::Ormqr { side: Side::Left, op: Op::Plain, a, tau: tau.cut(Side::Left, cols), c });
+    }
+    Ok(())
 }
 
 pub struct Geqrf {
@@ -65,9 +122,10 @@ impl Driver for Geqrf {
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
         let (a, target) = (pipeline.load(self.a, Screen::WellScaled)?, pipeline.target(update(self.a))?);
-        let tau = factor(pipeline, a)?;
+        let qr = Qr::factor(pipeline, a)?;
         pipeline.store(a, &target);
-        pipeline.store_in(tau, self.tau)
+        pipeline.store_in(qr.tau, self.tau)?;
+        qr.verify(pipeline)
     }
 }
 
@@ -94,6 +152,7 @@ impl Driver for Orgqr {
     fn effort(&self) -> Effort {
         // A reflector meets only the columns from its own on.
         reflect_effort(self.q.rows(), self.tau.rows(), self.q.cols() - self.tau.rows() / 2)
+            + check_effort(self.tau.rows())
     }
 
     fn enough_work(&self) -> Option<usize> {
@@ -102,12 +161,19 @@ impl Driver for Orgqr {
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
         let (a, k) = (pipeline.like(Op::Plain, self.q)?, self.tau.rows());
-        pipeline.send(self.reflectors, a.columns(0..k), Screen::Finite);
+        let reflectors = pipeline.load(self.reflectors, Screen::Finite)?;
         let (tau, target) = (pipeline.load(self.tau, Screen::Finite)?, pipeline.target(replace(self.q))?);
+        pipeline.copy(Op::Plain, reflectors, a.columns(0..k));
         pipeline.zero(a.columns(k..a.cols()));
         pipeline.factor(Factor::Orgqr { a, tau });
         pipeline.store(a, &target);
-        Ok(())
+        // Q X must be what the reflectors make of X.
+        let padded = |row, col| if row < a.cols() { verify::probe(row, col) } else { Scalar::ZERO };
+        let x = pipeline.load_values(a.precision(), a.rows(), PROBES, padded)?;
+        let found = pipeline.product(Op::Plain, a, x.corner(a.cols(), PROBES))?;
+        apply_in_panels(pipeline, reflectors, tau, x)?;
+        let (found, expected) = (pipeline.fetch_later(found)?, pipeline.fetch(x)?);
+        verify::agrees(found, |row, col| expected.get(row, col), a.rows(), 1.0)
     }
 }
 

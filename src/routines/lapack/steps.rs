@@ -85,13 +85,11 @@ impl Pipeline<'_> {
     pub(super) fn send_hermitian(&mut self, host: OnHost, gpu: OnGpu) -> Result<()> {
         if host.precision().is_complex() {
             // LAPACK never reads the diagonal's imaginary parts, which may hold anything.
-            let reals = host.diagonal().values().map(|value| Scalar::real(value.re));
-            let reals = self.column_of(host.precision(), sides(host).1, reals)?;
+            let strict = (host.strict(), gpu.with_part(host.part()).strict());
+            let reals =
+                self.values_of(host.precision(), sides(host).1, 1, |at, _| Scalar::real(host.get(at, at).re))?;
             let diagonal = self.like(Op::Plain, reals)?;
-            self.send_together(
-                &[(host.strict(), gpu.with_part(host.part()).strict()), (reals, diagonal)],
-                Screen::WellScaled,
-            );
+            self.send_together(&[strict, (reals, diagonal)], Screen::WellScaled);
             self.copy(Op::Transpose, diagonal, gpu.diagonal());
         } else {
             self.send(host, gpu, Screen::WellScaled);
@@ -111,15 +109,27 @@ impl Pipeline<'_> {
         Ok(())
     }
 
+    /// A copy of `gpu`, which is complete after the next flush.
+    pub(super) fn fetch_later(&mut self, gpu: OnGpu) -> Result<OnHost> {
+        self.fetch_screened(gpu, Screen::Finite)
+    }
+
+    fn fetch_screened(&mut self, gpu: OnGpu, screen: Screen) -> Result<OnHost> {
+        let host = self.host_scratch(gpu.precision(), gpu.rows(), gpu.cols())?;
+        let target = self.target(write(host))?;
+        self.receive(gpu, host, &target, screen);
+        Ok(host)
+    }
+
     /// Waits for a copy of `gpu`.
     pub(super) fn fetch(&mut self, gpu: OnGpu) -> Result<OnHost> {
-        let host = self.host_scratch(gpu.precision(), gpu.rows(), gpu.cols())?;
-        self.store_in(gpu, host)?;
+        let host = self.fetch_later(gpu)?;
         self.flush().map(|()| host)
     }
 
     pub(super) fn fetch_integers(&mut self, gpu: OnGpu) -> Result<Vec<i64>> {
-        let host = self.fetch(gpu)?;
+        let host = self.fetch_screened(gpu, Screen::Anything)?;
+        self.flush()?;
         // SAFETY: the scratch column holds this many 32-bit integers.
         Ok((0..host.rows()).map(|row| unsafe { *(host.address_of(row, 0) as *const i32) }.into()).collect())
     }
@@ -140,11 +150,12 @@ impl Pipeline<'_> {
             .map(|()| sorted)
     }
 
-    /// Declines a triangular factor with a pivot that is zero to rounding error.
-    pub(super) fn check_pivots(&mut self, factor: OnGpu) -> Result<()> {
+    /// Declines a triangular factor with a pivot that is zero to rounding error. Returns the size of the largest.
+    pub(super) fn check_pivots(&mut self, factor: OnGpu) -> Result<f64> {
         let pivots = self.fetch_diagonal(factor)?;
-        let floor = noise(factor.precision(), pivots.len()) * pivots.iter().copied().fold(0.0, f64::max);
-        degenerate_unless(pivots.iter().all(|&pivot| pivot > floor))
+        let largest = pivots.iter().copied().fold(0.0, f64::max);
+        let floor = noise(factor.precision(), pivots.len()) * largest;
+        degenerate_unless(pivots.iter().all(|&pivot| pivot > floor)).map(|()| largest)
     }
 
     pub(super) fn factor(&mut self, factor: Factor) {
@@ -174,8 +185,7 @@ impl Pipeline<'_> {
 
     pub(super) fn identity(&mut self, precision: Precision, rows: usize, cols: usize) -> Result<OnGpu> {
         let identity = self.scratch(precision, rows, cols)?;
-        let ones = self.column_of(precision, rows.min(cols), std::iter::repeat(Scalar::ONE))?;
-        let ones = self.load(ones, Screen::Anything)?;
+        let ones = self.load_values(precision, rows.min(cols), 1, |_, _| Scalar::ONE)?;
         self.zero(identity);
         self.copy(Op::Transpose, ones, identity.diagonal());
         Ok(identity)
@@ -190,15 +200,54 @@ impl Pipeline<'_> {
         Ok(r)
     }
 
-    fn column_of(
+    /// A small matrix on the device, given by the `value` at each row and column.
+    pub(super) fn load_values(
         &mut self,
         precision: Precision,
-        length: usize,
-        values: impl Iterator<Item = Scalar>,
+        rows: usize,
+        cols: usize,
+        value: impl Fn(usize, usize) -> Scalar,
+    ) -> Result<OnGpu> {
+        self.start()?;
+        let host = self.values_of(precision, rows, cols, value)?;
+        self.load(host, Screen::Anything)
+    }
+
+    fn values_of(
+        &mut self,
+        precision: Precision,
+        rows: usize,
+        cols: usize,
+        value: impl Fn(usize, usize) -> Scalar,
     ) -> Result<OnHost> {
-        let host = self.host_scratch(precision, length, 1)?;
-        // SAFETY: the scratch memory is new.
-        (0..length).zip(values).for_each(|(row, value)| unsafe { host.set(row, 0, value) });
+        let host = self.host_scratch(precision, rows, cols)?;
+        for col in 0..cols {
+            // SAFETY: the scratch memory is new.
+            (0..rows).for_each(|row| unsafe { host.set(row, col, value(row, col)) });
+        }
         Ok(host)
+    }
+}
+
+#[cfg(all(test, feature = "emulated"))]
+mod tests {
+    use super::*;
+    use crate::cost::Route;
+    use crate::device::emulated::{Emulated, board};
+    use crate::transfer::{Job, Limits, Link};
+
+    #[test]
+    fn integers_with_the_bits_of_nan_are_fetched() {
+        let (attributes, integers) = (board("h100"), [-1, i32::MAX, 7]);
+        let mut link = Link::new(Box::new(Emulated::new(&attributes, None, Default::default())), &attributes).unwrap();
+        let fetched = link.run(&Job::new(Route::default(), Limits::of(1)), 0, &[], |pipeline| {
+            // SAFETY: the array outlives the call.
+            let host = unsafe { Matrix::new(integers.as_ptr() as usize, INTEGER, 3, 1, 3) };
+            let (gpu, other) = (pipeline.load(host, Screen::Anything)?, pipeline.like(Op::Plain, host)?);
+            pipeline.zero(other);
+            assert_eq!(pipeline.fetch_integers(gpu)?, integers.map(i64::from));
+            Ok(())
+        });
+        fetched.unwrap();
     }
 }

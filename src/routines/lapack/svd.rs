@@ -2,12 +2,15 @@
 //! square one. Every job with vectors runs the same kernel, and so gives the same vectors.
 
 use super::arguments::{Source, ensure};
+use super::qr::Qr;
 use super::steps::{OnGpu, OnHost, deliver, descending, read, replace, sides, write};
-use super::{Driver, qr};
+use super::traces::Traces;
+use super::{Driver, graded, qr, verify};
 use crate::cost::{Algorithm, Effort, Reason};
 use crate::device::{Factor, Result};
 use crate::matrix::{Op, Operand, Side};
 use crate::routines::arguments::Checked;
+use crate::scalar::Scalar;
 use crate::transfer::{Pipeline, Screen};
 
 /// The operation that leaves `a` with no more columns than rows.
@@ -18,7 +21,27 @@ pub fn to_tall(a: OnHost) -> Op {
 pub fn square_effort(order: usize, vectors: bool) -> Effort {
     let n = order as f64;
     let stage = |algorithm| Effort::of(algorithm, n * n * n, n);
-    stage(Algorithm::SingularValues) + stage(Algorithm::SingularVectors).when(vectors)
+    stage(Algorithm::SingularValues) + stage(Algorithm::SingularVectors).when(vectors) + verify::effort()
+}
+
+/// Of the square matrix `a`, which is destroyed.
+pub fn singular_values(pipeline: &mut Pipeline, a: OnGpu) -> Result<Vec<f64>> {
+    let (traces, s) = (Traces::for_singular_values(pipeline, a)?, pipeline.scratch(a.precision().real(), a.rows(), 1)?);
+    pipeline.factor(Factor::Svd { a, s, vectors: None });
+    let values = pipeline.fetch_spectrum(s, descending)?;
+    traces.verify(values.iter().copied().map(Scalar::real), values[0]).map(|()| values)
+}
+
+/// Likewise, with U and Vᴴ.
+fn decompose(pipeline: &mut Pipeline, a: OnGpu) -> Result<(OnGpu, Vec<f64>, OnGpu)> {
+    let (u, vh) = (pipeline.like(Op::Plain, a)?, pipeline.like(Op::Plain, a)?);
+    let (s, x) = (pipeline.scratch(a.precision().real(), a.rows(), 1)?, pipeline.probes(a.precision(), a.cols())?);
+    let ax = pipeline.product(Op::Plain, a, x)?;
+    pipeline.factor(Factor::Svd { a, s, vectors: Some((u, vh)) });
+    let (values, vh_x) = (pipeline.fetch_spectrum(s, descending)?, pipeline.product(Op::Plain, vh, x)?);
+    pipeline.verify_spectral(ax, u, &values, vh_x)?;
+    pipeline.verify_orthonormal(Op::Plain, u)?;
+    pipeline.verify_orthonormal(Op::Adjoint, vh).map(|()| (u, values, vh))
 }
 
 pub struct Svd {
@@ -64,11 +87,12 @@ impl Svd {
     }
 
     /// The tall matrix's left vectors: Q diag(`small`, I).
-    fn expand(&self, pipeline: &mut Pipeline, small: OnGpu, a: OnGpu, tau: OnGpu) -> Result<OnGpu> {
+    fn expand(&self, pipeline: &mut Pipeline, small: OnGpu, qr: Qr) -> Result<OnGpu> {
+        let Qr { factors: a, tau, .. } = qr;
         let c = pipeline.identity(a.precision(), a.rows(), self.long_vectors())?;
         pipeline.copy(Op::Plain, small, c.corner(small.rows(), small.cols()));
         pipeline.factor(Factor::Ormqr { side: Side::Left, op: Op::Plain, a, tau, c });
-        Ok(c)
+        pipeline.verify_orthonormal(Op::Plain, c).map(|()| c)
     }
 }
 
@@ -112,26 +136,28 @@ impl Driver for Svd {
     }
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
+        graded::screen_general(self.a)?;
         let (op, loaded) = (to_tall(self.a), pipeline.load(self.a, Screen::WellScaled)?);
         let (long, short) = self.long_and_short();
         let long = long.map(|operand| pipeline.target(operand)).transpose()?;
         let short = short.map(|operand| pipeline.target(operand)).transpose()?;
         let tall = pipeline.under(op, loaded)?;
-        let tau = (tall.rows() > tall.cols()).then(|| qr::factor(pipeline, tall)).transpose()?;
-        let a = if tau.is_some() { pipeline.r_factor(tall)? } else { tall };
-        let s = pipeline.like(Op::Plain, self.s)?;
-        let vectors = match self.u.or(self.vt) {
-            Some(_) => Some((pipeline.like(Op::Plain, a)?, pipeline.like(Op::Plain, a)?)),
-            None => None,
+        let qr = (tall.rows() > tall.cols()).then(|| Qr::factor(pipeline, tall)).transpose()?;
+        let a = match qr {
+            Some(qr) => qr.verify(pipeline).and_then(|()| pipeline.r_factor(tall))?,
+            None => tall,
         };
-        pipeline.factor(Factor::Svd { a, s, vectors });
-        deliver(&pipeline.fetch_spectrum(s, descending)?, self.s);
-        if let Some(((_, right), target)) = vectors.zip(short) {
+        if self.u.or(self.vt).is_none() {
+            return singular_values(pipeline, a).map(|values| deliver(&values, self.s));
+        }
+        let (left, values, right) = decompose(pipeline, a)?;
+        deliver(&values, self.s);
+        if let Some(target) = short {
             let right = pipeline.under(op, right)?;
             pipeline.store(right, &target);
         }
-        if let Some(((left, _), target)) = vectors.zip(long) {
-            let left = tau.map_or(Ok(left), |tau| self.expand(pipeline, left, tall, tau))?;
+        if let Some(target) = long {
+            let left = qr.map_or(Ok(left), |qr| self.expand(pipeline, left, qr))?;
             let left = pipeline.under(op, left)?;
             pipeline.store(left, &target);
         }

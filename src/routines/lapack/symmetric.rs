@@ -3,12 +3,14 @@
 use super::arguments::{Integers, Source, ensure, wants};
 use super::definite::Definite;
 use super::steps::{OnGpu, OnHost, deliver, read, replace, update, write};
+use super::traces::Traces;
 use super::triangular::solve_effort;
-use super::{Driver, cholesky};
+use super::{Driver, cholesky, graded, verify};
 use crate::cost::{Algorithm, Effort, Reason};
-use crate::device::{Factor, Result};
-use crate::matrix::{Op, Operand, Part};
+use crate::device::{Factor, Kernel, Result};
+use crate::matrix::{Op, Operand, Part, Side};
 use crate::routines::arguments::Checked;
+use crate::scalar::Scalar;
 use crate::transfer::Pipeline;
 use std::ops::Range;
 
@@ -32,7 +34,7 @@ fn effort(order: usize, share: f64) -> Effort {
     let n = order as f64;
     let vectors = |share| Effort::of(Algorithm::SymmetricVectors, share * n * n * n, n);
     let both_ways = vectors(share).cpu_only() + vectors(1.0).gpu_only();
-    Effort::of(Algorithm::SymmetricValues, n * n * n, n) + both_ways.when(share > 0.0)
+    Effort::of(Algorithm::SymmetricValues, n * n * n, n) + both_ways.when(share > 0.0) + verify::effort()
 }
 
 pub struct Syev {
@@ -47,13 +49,26 @@ impl Syev {
         self.vectors.then(|| replace(self.a.with_part(Part::Full)))
     }
 
-    /// Loads A, runs the kernel that `factor` makes of it and the eigenvalues, and stores both results.
-    fn solve(&self, pipeline: &mut Pipeline, factor: impl FnOnce(OnGpu, OnGpu) -> Factor) -> Result<()> {
-        let (a, w) = (pipeline.load_hermitian(self.a)?, pipeline.like(Op::Plain, self.w)?);
-        let target = self.vectors().map(|operand| pipeline.target(operand)).transpose()?;
-        pipeline.factor(factor(a, w));
-        target.inspect(|target| pipeline.store(a, target));
-        pipeline.fetch_spectrum(w, f64::total_cmp).map(|values| deliver(&values, self.w))
+    fn load(&self, pipeline: &mut Pipeline) -> Result<OnGpu> {
+        graded::screen_hermitian(self.a, |_| 1.0).and_then(|()| pipeline.load_hermitian(self.a))
+    }
+
+    /// Returns the eigenvalues of the matrix whose lower triangle is `a`. Any vectors take its place.
+    fn solve(&self, pipeline: &mut Pipeline, a: OnGpu) -> Result<Vec<f64>> {
+        let w = pipeline.like(Op::Plain, self.w)?;
+        let run = |pipeline: &mut Pipeline| {
+            pipeline.factor(Factor::Syevd { a, w, vectors: self.vectors });
+            pipeline.fetch_spectrum(w, f64::total_cmp)
+        };
+        if !self.vectors {
+            let (traces, values) = (Traces::for_eigenvalues(pipeline, a)?, run(pipeline)?);
+            let largest = verify::largest(values.iter().copied());
+            return traces.verify(values.iter().copied().map(Scalar::real), largest).map(|()| values);
+        }
+        let (x, ax) = pipeline.probe_hermitian(a)?;
+        let (values, vh_x) = (run(pipeline)?, pipeline.product(Op::Adjoint, a, x)?);
+        pipeline.verify_spectral(ax, a, &values, vh_x)?;
+        pipeline.verify_orthonormal(Op::Plain, a).map(|()| values)
     }
 }
 
@@ -85,7 +100,10 @@ impl Driver for Syev {
     }
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        self.solve(pipeline, |a, w| Factor::Syevd { a, w, vectors: self.vectors })
+        let (a, target) = (self.load(pipeline)?, self.vectors().map(|operand| pipeline.target(operand)).transpose()?);
+        deliver(&self.solve(pipeline, a)?, self.w);
+        target.inspect(|target| pipeline.store(a, target));
+        Ok(())
     }
 }
 
@@ -93,6 +111,28 @@ pub struct Sygvd {
     form: usize,
     standard: Syev,
     b: OnHost,
+}
+
+impl Sygvd {
+    /// The standard problem with the same eigenvalues, given B's factor: L⁻¹ A L⁻ᴴ for the first form, and Lᴴ A L for
+    /// the others. cuSOLVER's own sygvd would hide it, and only on it can the result be checked whatever B's condition.
+    fn reduce(&self, pipeline: &mut Pipeline, lower: OnGpu) -> Result<OnGpu> {
+        let triangle = pipeline.load_hermitian(self.standard.a)?;
+        let c = pipeline.copy_of(Op::Adjoint, triangle)?;
+        pipeline.launch(Kernel::CopyTriangle { from: triangle, to: c });
+        let (alpha, unit, a, b) = (Scalar::ONE, false, lower, c);
+        for (side, solved, multiplied) in [(Side::Left, Op::Plain, Op::Adjoint), (Side::Right, Op::Adjoint, Op::Plain)]
+        {
+            pipeline.launch(match self.form {
+                1 => Kernel::Trsm { side, alpha, op: solved, unit, a, b },
+                _ => Kernel::Trmm { side, alpha, op: multiplied, unit, a, b, c },
+            });
+        }
+        if c.precision().is_complex() {
+            pipeline.zero(c.imaginary_diagonal());
+        }
+        Ok(c.with_part(Part::Lower))
+    }
 }
 
 impl Driver for Sygvd {
@@ -126,10 +166,21 @@ impl Driver for Sygvd {
     }
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let (b, form, vectors) = (Definite::load(pipeline, self.b)?, self.form, self.standard.vectors);
-        self.standard.solve(pipeline, |a, w| Factor::Sygvd { form, a, b: b.lower, w, vectors })?;
-        b.store(pipeline)?;
-        b.vet(pipeline)
+        let weight = |at| self.b.get(at, at).re.powf(if self.form == 1 { -0.5 } else { 0.5 });
+        graded::screen_hermitian(self.standard.a, weight)?;
+        let b = Definite::factor(pipeline, self.b)?;
+        b.verify(pipeline)?;
+        let c = self.reduce(pipeline, b.lower)?;
+        let target = self.standard.vectors().map(|operand| pipeline.target(operand)).transpose()?;
+        deliver(&self.standard.solve(pipeline, c)?, self.standard.w);
+        if let Some(target) = target {
+            pipeline.launch(match self.form {
+                3 => Kernel::multiply(Op::Plain, false, b.lower, c, c),
+                _ => Kernel::solve(Op::Adjoint, false, b.lower, c),
+            });
+            pipeline.store(c, &target);
+        }
+        Ok(())
     }
 }
 
@@ -195,9 +246,8 @@ impl Driver for Syevr {
     }
 
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let (a, w) = (pipeline.load_hermitian(self.all.a)?, pipeline.like(Op::Plain, self.all.w)?);
-        pipeline.factor(Factor::Syevd { a, w, vectors: self.all.vectors });
-        let values = pipeline.fetch_spectrum(w, f64::total_cmp)?;
+        let a = self.all.load(pipeline)?;
+        let values = self.all.solve(pipeline, a)?;
         let chosen = match self.selection {
             Selection::Indices(ref indices) => indices.clone(),
             Selection::Values(lower, upper) => {

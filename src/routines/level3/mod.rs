@@ -15,7 +15,7 @@ use super::arguments::Checked;
 use super::{Call, Kind, Routine};
 use crate::cost::Work;
 use crate::cpu::Provider;
-use crate::device::Result;
+use crate::device::{Error, Result};
 use crate::matrix::{Host, Operand};
 use crate::name::Name;
 use crate::scalar::Scalar;
@@ -158,10 +158,17 @@ impl Routine for Accepted {
         hybrid::split(self, cpu_share)
     }
 
+    /// A GPU raises no floating-point flag, so a call that may have overflowed or been invalid is left to the CPU.
     fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
         match &self.task {
             Task::Product(product) => product.run(pipeline),
             Task::Triangular(task) => task.run(pipeline),
+        }?;
+        pipeline.flush()?;
+        match &self.task {
+            _ if pipeline.results_are_finite() => Ok(()),
+            Task::Product(product) if product.cannot_overflow(pipeline) => Ok(()),
+            _ => Err(Error::ExtremeValues),
         }
     }
 }

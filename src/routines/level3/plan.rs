@@ -89,6 +89,7 @@ impl Product<Host> {
         let mut factors = Side::BOTH.into_iter().flat_map(|side| self.factors(side));
         factors.try_for_each(|factor| pipeline.inspect(factor.matrix, pipeline.factor_screen()))?;
         gpu.launch(pipeline);
+        pipeline.note_result(self.c);
         Ok(true)
     }
 

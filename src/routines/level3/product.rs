@@ -146,6 +146,17 @@ impl Product<Host> {
         effort.symmetric(self.symmetry == Symmetry::Result && self.count == 1).of_sides(self.c.rows(), self.c.cols())
     }
 
+    /// Whether nothing but a NaN in a factor can make the result other than finite, which raises no flag.
+    pub fn cannot_overflow(&self, pipeline: &Pipeline) -> bool {
+        let term = |term: &Term<Host>| {
+            let factors: f64 = term.factors.iter().map(|factor| pipeline.bound(factor.matrix)).product();
+            // A complex product has two terms for each of its parts, and so has that with alpha.
+            4.0 * self.inner() as f64 * factors * term.alpha.larger_part().max(1.0)
+        };
+        let largest = if self.c.precision().is_double() { f64::MAX } else { f32::MAX.into() };
+        self.beta == Scalar::ZERO && self.terms().iter().map(term).sum::<f64>() < largest
+    }
+
     /// What every device needs.
     pub fn shared_bytes(&self) -> f64 {
         self.factors(self.free_side().other()).map(|factor| factor.matrix.stored_bytes()).sum()

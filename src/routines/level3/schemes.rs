@@ -124,7 +124,7 @@ impl Product<Host> {
     fn complete(&self, gpu: &Product<Gpu>, pipeline: &mut Pipeline, target: &Target) {
         self.send_result(gpu.c, pipeline, target);
         gpu.launch(pipeline);
-        pipeline.receive(gpu.c, self.c, target, Screen::Anything);
+        pipeline.receive(gpu.c, self.c, target, Screen::Noted);
     }
 
     /// Uploads panels of the left and the right factors in turn. Each completes a strip of C against
@@ -175,7 +175,7 @@ impl Product<Host> {
             }
             on_gpu.launch(pipeline);
             gpu.make_diagonal_real(cols, pipeline);
-            pipeline.receive(on_gpu.c, strip.c, target, Screen::Anything);
+            pipeline.receive(on_gpu.c, strip.c, target, Screen::Noted);
         }
     }
 
@@ -202,7 +202,7 @@ impl Product<Host> {
                 gpu.make_diagonal_real(0..n, pipeline);
             }
         }
-        pipeline.receive(c, self.c, target, Screen::Anything);
+        pipeline.receive(c, self.c, target, Screen::Noted);
         Ok(())
     }
 

@@ -1,0 +1,103 @@
+//! Finds the calls that a traced call made, in bounded memory.
+//!
+//! A call is traced after those it made, so each thread's latest calls are kept until a later one claims them. When
+//! there are too many, the older ones are merged. A call that made thousands may then miss a few of its first.
+
+use super::record::Record;
+use offblas_core::name::Name;
+use std::collections::HashMap;
+
+/// For all threads together.
+const MOST_SPANS: usize = 1 << 17;
+
+/// Calls of one thread that follow one another.
+#[derive(Default)]
+pub struct Span {
+    /// Of the first.
+    start: u64,
+    pub seconds: f64,
+    /// What a GPU would save on them and on the calls that they made.
+    pub savings: Vec<(Name, f64)>,
+}
+
+impl Span {
+    fn absorb(&mut self, other: Self) {
+        self.seconds += other.seconds;
+        for (name, saving) in other.savings {
+            match self.savings.iter_mut().find(|(own, _)| *own == name) {
+                Some((_, sum)) => *sum += saving,
+                None => self.savings.push((name, saving)),
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Nesting {
+    /// By process and thread, the calls that no other has claimed.
+    unclaimed: HashMap<(u32, u32), Vec<Span>>,
+    spans: usize,
+}
+
+impl Nesting {
+    /// The calls that `record`'s CPU routine made.
+    pub fn claim(&mut self, record: &Record) -> Span {
+        let (earlier, mut inner) =
+            (self.unclaimed.entry((record.process, record.thread)).or_default(), Span::default());
+        while let Some(span) = earlier.pop_if(|span| span.start >= record.start && span.seconds < record.seconds) {
+            inner.absorb(span);
+            self.spans -= 1;
+        }
+        inner
+    }
+
+    pub fn push(&mut self, record: &Record, savings: Vec<(Name, f64)>) {
+        let span = Span { start: record.start, seconds: record.seconds, savings };
+        self.unclaimed.entry((record.process, record.thread)).or_default().push(span);
+        self.spans += 1;
+        if self.spans > MOST_SPANS.max(8 * self.unclaimed.len()) {
+            let share = (MOST_SPANS / 2 / self.unclaimed.len()).max(4);
+            self.unclaimed.values_mut().for_each(|spans| merge(spans, share));
+            self.spans = self.unclaimed.values().map(Vec::len).sum();
+        }
+    }
+}
+
+/// Leaves at most about `count` spans. The newer half of those stay as they are, and the rest have equal times.
+fn merge(spans: &mut Vec<Span>, count: usize) {
+    if spans.len() <= count {
+        return;
+    }
+    let newer = spans.split_off(spans.len() - count / 2);
+    let longest = spans.iter().map(|span| span.seconds).sum::<f64>() / (count / 4) as f64;
+    spans.dedup_by(|next, kept| {
+        let fits = kept.seconds + next.seconds <= longest;
+        if fits {
+            kept.absorb(std::mem::take(next));
+        }
+        fits
+    });
+    spans.extend(newer);
+    spans.shrink_to_fit();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_claims_its_inner_calls_however_many_came_before() {
+        let line = "offblas: dgemm[cpu] m=1 n=1 k=1 reason=small actual=0.001ms start=0 pid=1 tid=1";
+        let (small, mut nesting, mut now) = (Record::parse(line).unwrap(), Nesting::default(), 0);
+        for (before, inside, error) in [(500_000, 20_000, 1e-9), (100_000, 400_000, 1e-3)] {
+            for _ in 0..before + inside {
+                nesting.push(&Record { start: now, ..small.clone() }, vec![]);
+                now += 2;
+                assert!(nesting.spans <= MOST_SPANS);
+            }
+            let outer = Record { start: now - 2 * inside, seconds: 2e-6 * inside as f64, ..small.clone() };
+            let claimed = nesting.claim(&outer).seconds;
+            assert!((claimed / (1e-6 * inside as f64) - 1.0).abs() < error, "{claimed}");
+        }
+    }
+}

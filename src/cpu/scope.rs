@@ -1,0 +1,122 @@
+//! Finds the CPU routine that the dynamic loader would have given a caller without offblas. One process can hold
+//! several of one name: PyTorch brings its own `dgemm_`, and Debian's libopenblas64 has one with 64-bit integers.
+
+use super::library::{Handle, Library};
+use super::objects::Objects;
+use super::provider::{Provider, Spelling, Symbol, Width};
+use std::ffi::CString;
+use std::ops::Range;
+
+/// What holds for every caller, whatever is loaded later.
+pub const EVERY_CALLER: Range<usize> = 0..usize::MAX;
+
+#[derive(Debug)]
+pub enum Missing {
+    NoLibrary,
+    /// The call may have come through libraries of either integer width.
+    UnknownWidth,
+}
+
+struct Search {
+    symbol: Symbol,
+    objects: Objects,
+    /// The routine in the global scope, with the object whose opening put it there.
+    global: Option<(Provider, usize)>,
+}
+
+impl Search {
+    fn new(symbol: Symbol, objects: Objects) -> Self {
+        let with_root = |found: Provider| Some((found, objects.root_of(objects.index_at(found.address)?)));
+        Self { symbol, global: Provider::within(Library::next(), symbol).and_then(with_root), objects }
+    }
+
+    /// In an object and its dependencies.
+    fn within(&self, index: usize) -> Option<Provider> {
+        Provider::within(*Handle::of(&self.objects.0[index])?, self.symbol)
+    }
+
+    /// What an object was bound to as it was loaded, if it has a BLAS of its own or there was a global one by then.
+    fn at_load(&self, index: usize) -> Option<Provider> {
+        let global = self.global.filter(|&(_, root)| root <= index).map(|(provider, _)| provider);
+        global.or_else(|| self.within(self.objects.root_of(index))).or_else(|| self.within(index))
+    }
+
+    /// For a caller that has no BLAS. Plain names then have the reference's integers.
+    fn any(&self) -> Option<Provider> {
+        let suits = |provider: &Provider| provider.is_renamed() || provider.width == Width::Bits32;
+        let loaded = || (0..self.objects.0.len()).filter_map(|index| self.within(index)).find(suits);
+        self.global.map(|(provider, _)| provider).or_else(loaded)
+    }
+
+    /// A function that ends by jumping to the routine leaves its own caller's return address. So where that caller
+    /// does not import the symbol, the call came through one of the objects that do.
+    fn through_importers(&self, takes_either_width: bool) -> Result<Option<Provider>, Missing> {
+        let importers = (0..self.objects.0.len()).filter(|&index| self.objects.0[index].imports);
+        let providers: Vec<Provider> = importers.filter_map(|index| self.at_load(index)).collect();
+        let of_width = |width| providers.iter().copied().find(|provider| provider.width == width);
+        match (of_width(Width::Bits32), of_width(Width::Bits64)) {
+            (Some(_), Some(_)) if !takes_either_width => Err(Missing::UnknownWidth),
+            (narrow, wide) => Ok(narrow.or(wide).or_else(|| self.any())),
+        }
+    }
+}
+
+/// The routine that code at `caller` would have reached, and the callers that it holds for.
+fn reachable(symbol: Symbol, caller: usize, either_width: bool) -> Result<(Option<Provider>, Range<usize>), Missing> {
+    let search = Search::new(symbol, Objects::loaded());
+    if let Some((provider, 0)) = search.global {
+        return Ok((Some(provider), EVERY_CALLER));
+    }
+    // Generated code lies in no object; its page stands for it.
+    let (own, page) = (search.objects.index_at(caller), caller & !0xfff..(caller | 0xfff) + 1);
+    let callers = own.map_or(page, |own| search.objects.0[own].span.clone());
+    if let Some(provider) = own.and_then(|own| search.at_load(own)) {
+        return Ok((Some(provider), callers));
+    }
+    let name = CString::new(symbol.to_string()).unwrap_or_default();
+    let search = Search::new(symbol, Objects::with_imports_of(Some(&name)));
+    let provider = match search.objects.index_at(caller) {
+        Some(own) if search.objects.0[own].imports => search.any(),
+        _ => search.through_importers(either_width)?,
+    };
+    Ok((provider, callers))
+}
+
+/// For a program that has loaded no BLAS of its own.
+fn installed(symbol: Symbol) -> Option<Provider> {
+    let names = match symbol.spelling.suffix {
+        "" => ["libopenblas.so.0", "libblas.so.3", "liblapack.so.3"],
+        _ => ["libopenblas64.so.0", "libblas64.so.3", "liblapack64.so.3"],
+    };
+    let plain = Symbol { spelling: Spelling::PLAIN, ..symbol };
+    names.into_iter().find_map(|name| Provider::within(Library::open(name).ok()?, plain))
+}
+
+/// The provider of `symbol` for code at `caller`, and the range of callers that share it. Unless that is
+/// [`EVERY_CALLER`], it holds only until another object is loaded.
+///
+/// A routine `takes_either_width` if its integers are all single inputs, as in the BLAS: a 32-bit library reads those
+/// of a 64-bit caller correctly. `configured` yields the user's library if it has the given width. It is asked only
+/// for plain spellings, since a renamed symbol belongs to the wheel that renamed it.
+pub fn find(
+    symbol: Symbol,
+    takes_either_width: bool,
+    caller: usize,
+    configured: impl FnOnce(Option<Width>) -> Option<Library>,
+) -> Result<(Provider, Range<usize>), Missing> {
+    let (own, callers) = reachable(symbol, caller, takes_either_width)?;
+    let chosen = (symbol.spelling == Spelling::PLAIN)
+        .then(|| Provider::within(configured(own.map(|own| own.width))?, symbol))
+        .flatten();
+    let provider = chosen.or(own).or_else(|| installed(symbol)).ok_or(Missing::NoLibrary)?;
+    // A plugin that is its own BLAS takes its calls with it when it is unloaded.
+    if callers == EVERY_CALLER || !callers.contains(&provider.address) {
+        provider.keep_loaded();
+    }
+    Ok((provider, callers))
+}
+
+/// The `dgemm_` that a program with no BLAS of its own would get.
+pub fn default_provider(configured: impl FnOnce(Option<Width>) -> Option<Library>) -> Option<Provider> {
+    find(Symbol { plain: "dgemm_", spelling: Spelling::PLAIN }, true, 0, configured).ok().map(|(provider, _)| provider)
+}
