@@ -10,6 +10,7 @@ mod machine;
 mod manual;
 mod report;
 mod rig;
+mod routines;
 mod run;
 mod units;
 
@@ -30,6 +31,8 @@ enum Command {
     Explain(explain::Options),
     /// Sum up a trace
     Report(report::Options),
+    /// List the routines that can be offloaded
+    Routines(routines::Options),
     /// Print each effective setting and where it came from
     Config,
     /// Time offblas beside OpenBLAS and NVBLAS, checking every result
@@ -51,6 +54,7 @@ fn main() -> ExitCode {
         Command::Calibrate(options) => calibrate::run(&options),
         Command::Explain(options) => explain::run(&options),
         Command::Report(options) => report::run(&options),
+        Command::Routines(options) => routines::run(&options),
         Command::Config => config::show(),
         Command::Bench(options) => bench::run(&options),
         Command::BenchWorker(options) => bench::worker::run(&options),

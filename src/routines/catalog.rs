@@ -94,6 +94,18 @@ impl Example {
         })
     }
 
+    /// The call of this order by which the routine is benchmarked and calibrated.
+    pub fn typical(name: Name, order: usize) -> Self {
+        let proportions: &[usize] = match name.family {
+            "geqp3" | "qrdc2" => &[2, 1],
+            "gels" | "gelsd" | "qrls" => &[2, 1, 0],
+            "gesv" | "posv" => &[1, 0],
+            _ => &[1],
+        };
+        let sizes = proportions.iter().map(|multiple| (multiple * order).max(1) as i64).cycle();
+        Self { name, dimensions: entry(name.family).0.iter().copied().zip(sizes).collect(), options: vec![] }
+    }
+
     /// Adds `word`, if it is an option such as `jobz=N`.
     pub fn add_option(&mut self, word: &str) -> Option<()> {
         let (key, &[letter]) = word.split_once('=').map(|(key, value)| (key, value.as_bytes()))? else { return None };
