@@ -2,7 +2,7 @@
 
 use offblas_core::config::{Config, Environment, Mode, Role, Settings};
 use offblas_core::cost::{
-    self, Admission, CpuRates, Decision, GpuRates, Gpus, Ledger, Machine, Profile, Reason, Strategy,
+    self, Admission, CpuRates, Decision, GpuRates, Gpus, Ledger, Machine, ParameterTable, Profile, Reason, Strategy,
 };
 use offblas_core::device::Attributes;
 use offblas_core::device::emulated::board;
@@ -13,7 +13,7 @@ use offblas_core::runtime::explain::explain;
 
 fn machine(threads: usize, gpu: &str) -> Machine<'static> {
     let gpus = Ok(GpuRates::of(&board(gpu)).into());
-    Machine { cpu: CpuRates::presumed(threads, 55e9), cores: threads, gpus, corrections: Default::default() }
+    Machine { cpu: CpuRates::presumed(threads, 55e9), cores: threads, gpus, parameters: &ParameterTable::BUILT_IN }
 }
 
 /// From words such as `OFFBLAS_MODE=cpu`.
@@ -92,63 +92,27 @@ fn the_block_updates_of_a_cpu_factorization_stay_on_the_cpu() {
     }
 }
 
-/// How many times the model's own CPU time a profile with these corrections expects.
-fn corrected(version: u32, curves: &str, routine: &str, sizes: &[i64]) -> f64 {
-    let plain = include_str!("../config/profiles/jetson-nano.toml").replace("version = 1", "");
-    let seconds = |curves| {
-        let profile = Profile::parse(format!("version = {version}\n{curves}\n{plain}").as_bytes()).unwrap();
-        decide(routine, sizes, &profile.machine(), "").cpu_seconds.unwrap()
-    };
-    seconds(format!("correction = [{curves}]")) / seconds(String::new())
-}
-
-const SQUARE: &str = "{ algorithm = 'product', double = true, threads = 4, sizes = [1e10], cpu = [4.0], gpu = [1.0] }";
-
 #[test]
-fn a_version_1_profile_corrects_every_product() {
-    for routine in ["dgemm", "dsyrk"] {
-        assert!((3.5..4.0).contains(&corrected(1, SQUARE, routine, &[1500])), "{routine}");
+fn a_weak_gpu_gets_large_calls_only_in_the_precision_that_it_is_good_at() {
+    let profile = |text: &str| Profile::parse(text.as_bytes()).unwrap();
+    let geforce = profile(include_str!("../config/profiles/geforce-rtx-4090.toml"));
+    let orin = profile(include_str!("../config/profiles/jetson-agx-orin.toml"));
+    let nano = profile(include_str!("../config/profiles/jetson-nano.toml"));
+    let is_offloaded =
+        |routine: &str, profile: &Profile| decide(routine, &[8192], &profile.machine(), "").reason.is_gpu();
+    for family in ["gemm", "syrk", "trsm", "getrf", "potrf", "geqrf"] {
+        let [single, double] = ["s", "d"].map(|letter| format!("{letter}{family}"));
+        assert!([&geforce, &orin, &nano].iter().all(|profile| is_offloaded(&single, profile)), "{single}");
+        assert!([&orin, &nano].iter().all(|profile| !is_offloaded(&double, profile)), "{double}");
     }
-    assert!((1.5..2.0).contains(&corrected(1, SQUARE, "dsyrk", &[200, 10000])));
-    assert_eq!(corrected(1, SQUARE, "sgemm", &[1500]), 1.0);
+    // This GPU is only twice as fast as the CPU, which is enough in a long call.
+    assert!(is_offloaded("dgemm", &geforce));
 }
 
 #[test]
-fn a_thin_call_has_its_own_correction_and_one_past_the_last_point_counts_for_less() {
-    let thin = SQUARE.replace("'product'", "'symmetric-product', thin = true").replace("1e10", "200.0");
-    let both = format!("{SQUARE}, {}", thin.replace("4.0", "9.0"));
-    assert!((7.0..9.0).contains(&corrected(2, &both, "dsyrk", &[200, 10000])));
-    assert!((3.5..4.0).contains(&corrected(2, &both, "dsyrk", &[1500])));
-    assert!((2.0..2.5).contains(&corrected(2, &both, "dgemm", &[15000])));
-    for (routine, sizes) in [("dgemm", &[50, 800, 10000][..]), ("zgemm", &[1500])] {
-        assert!((1.3..2.0).contains(&corrected(2, &both, routine, sizes)), "{routine}");
-    }
-}
-
-#[test]
-fn a_routines_own_correction_holds_for_its_complex_twin_and_its_kind_of_call_alone() {
-    let own = |fields: &str| SQUARE.replace("threads", &format!("{fields}, threads")).replace("4.0", "0.25");
-    let curves = [own("routine = 'dsyevr', vectors = true"), own("routine = 'dgetrs', shape = 'vector'")].join(", ");
-    let is_corrected = |routine, sizes| corrected(3, &curves, routine, sizes) < 0.5;
-    assert!(is_corrected("dsyevr", &[500]) && is_corrected("zheevr", &[500]) && is_corrected("dgetrs", &[500, 1]));
-    for (routine, sizes) in [("ssyevr", &[500][..]), ("dsyevd", &[500]), ("dgetrs", &[500, 2]), ("dgemm", &[500])] {
-        assert_eq!(corrected(3, &curves, routine, sizes), 1.0, "{routine}");
-    }
-}
-
-#[test]
-fn a_wheel_has_its_own_times_or_else_is_given_the_benefit_of_the_doubt() {
-    let plain = include_str!("../config/profiles/jetson-nano.toml");
-    let seconds = |curve: String, is_wheel| {
-        let profile = Profile::parse(format!("correction = [{curve}]\n{plain}").as_bytes()).unwrap();
-        let mut machine = profile.machine();
-        machine.corrections.is_wheel = is_wheel;
-        decide("dgemm", &[1500], &machine, "").cpu_seconds.unwrap()
-    };
-    let (timed, system) = (SQUARE.replace("gpu =", "wheel = [3.0], gpu ="), seconds(SQUARE.into(), false));
-    assert_eq!(seconds(timed.clone(), false), system);
-    assert!((0.7..0.8).contains(&(seconds(timed, true) / system)));
-    assert!((0.45..0.55).contains(&(seconds(SQUARE.into(), true) / system)));
+fn without_a_profile_a_small_cholesky_takes_about_its_measured_time() {
+    let seconds = decide("dpotrf", &[415], &machine(16, "h100"), "").cpu_seconds.unwrap();
+    assert!((0.75..1.25).contains(&(seconds / 0.92e-3)), "{seconds}");
 }
 
 #[test]

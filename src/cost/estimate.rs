@@ -1,15 +1,16 @@
-//! Each side's time for a call.
+//! Estimates each side's time for a call, and chooses between them.
 
-use super::effort::Load;
-use super::{CpuRates, GpuRates, Gpus, Machine, Route, Strategy, Work};
-use crate::config::{Choice, Settings};
+use super::effort::{Placement, Stage};
+use super::{Algorithm, Decision, GpuRates, Gpus, Machine, Reason, Route, Strategy, Work};
+use crate::config::{Choice, Mode, Settings};
 use crate::device::Budget;
 use crate::scalar::Precision;
 
-/// Bytes a second that one CPU thread streams through a product.
-const CPU_STREAM_RATE: f64 = 10e9;
-/// Starting and joining one of the CPU library's threads.
-const CPU_THREAD_SECONDS: f64 = 3e-6;
+/// The gemm rate of the core on which the CPU's overheads were measured. They shrink on a faster core. They do
+/// not grow on a slower one, which may owe its rate to narrow vectors or to the reference BLAS.
+const MEASURED_CORE_FLOPS: f64 = 66e9;
+/// Bytes a second at which one CPU thread reads or writes its operands.
+const CPU_STREAM_RATE: f64 = 20e9;
 /// Bytes a second at which one thread faults in new huge pages.
 const FRESH_RATE: f64 = 5e9;
 /// Where cuBLAS declines to emulate, the two rates differ by noise alone.
@@ -19,32 +20,57 @@ const LOCK_SECONDS: f64 = 200e-6;
 /// Waking the GPU thread, and each copy thread, which have slept since the last call.
 const WAKE_SECONDS: (f64, f64) = (50e-6, 5e-6);
 
-/// `streamed` is the time that one thread would spend on memory besides computing.
-fn seconds_on_cpu(load: Load, streamed: f64, precision: Precision, cpu: &CpuRates) -> f64 {
-    let term = precision.flops_per_term() / if precision.is_double() { cpu.double_flops } else { cpu.single_flops };
-    let (shared, threads) = (load.parallel * term + streamed, cpu.threads as f64);
-    load.serial * term + shared.min(shared / threads + CPU_THREAD_SECONDS * threads)
+/// Where a call should run, given that the GPU has started.
+pub fn decide(work: &Work, machine: &Machine, settings: &Settings, mode: Mode) -> Decision {
+    let (on_cpu, parameters) = (on_cpu(work, machine), &machine.parameters[work.effort.algorithm()]);
+    let min_size = settings.min_sizes.get(work.name);
+    let on_gpu = machine.gpus.map(|gpus| {
+        let (route, seconds) = on_gpu(work, machine, &gpus, settings, mode == Mode::Gpu);
+        let fits = work.bytes_shared.is_some() || work.bytes_held <= memory(&gpus.rates, settings);
+        (route, seconds, fits)
+    });
+    let reason = match (mode, on_gpu, min_size) {
+        _ if settings.disabled.contains(&work.name) || settings.cpu_ratios.get(work.name) == Some(1.0) => {
+            Reason::Disabled
+        }
+        (Mode::Cpu, ..) => Reason::CpuMode,
+        (_, Err(reason), _) => reason,
+        (Mode::Gpu, ..) => Reason::Forced,
+        (_, _, Some(size)) if work.volume < (size as u64).saturating_pow(3) => Reason::BelowMinSize,
+        (_, _, Some(_)) => Reason::AboveMinSize,
+        (_, Ok((_, seconds, _)), _) if !parameters.favours_gpu(on_cpu, seconds) => Reason::CpuFaster,
+        (_, Ok((_, _, true)), _) => Reason::GpuFaster,
+        (_, Ok((_, _, false)), _) => Reason::OutOfMemory,
+    };
+    let (route, gpu_seconds) = on_gpu.map_or((Route::default(), None), |(route, seconds, _)| (route, Some(seconds)));
+    Decision { reason, cpu_seconds: Some(on_cpu), gpu_seconds, route }
 }
 
-/// The seconds of computing, and those that memory adds.
-pub fn on_cpu(work: &Work, cpu: &CpuRates) -> (f64, f64) {
-    let streamed = work.bytes_moved / CPU_STREAM_RATE + work.bytes_fresh / FRESH_RATE;
-    let (Load { serial, parallel }, precision) = (work.effort.cpu, work.name.precision);
-    let share = if precision.is_complex() { work.effort.complex_share() } else { 1.0 };
-    let load = Load { serial: serial * share, parallel: parallel * share };
-    let threads = work.effort.breadth.map_or(cpu.threads, |most| cpu.threads.min(most.ceil() as usize));
-    let cpu = &CpuRates { threads, ..*cpu };
-    let [computing, all] = [0.0, streamed].map(|streamed| seconds_on_cpu(load, streamed, precision, cpu));
-    (computing, all - computing)
+fn on_cpu(work: &Work, machine: &Machine) -> f64 {
+    let (mut computing, mut threads) = (0.0, 1.0f64);
+    for stage in work.effort.stages(&[Placement::Either, Placement::CpuOnly]) {
+        computing += stage_on_cpu(stage, work.name.precision, machine);
+        threads = threads.max(stage.threads(&machine.cpu));
+    }
+    computing + (work.bytes_moved / CPU_STREAM_RATE + work.bytes_fresh / FRESH_RATE) / threads
+}
+
+fn stage_on_cpu(stage: &Stage, precision: Precision, machine: &Machine) -> f64 {
+    let (cpu, costs) = (&machine.cpu, &machine.parameters[stage.algorithm]);
+    let term = precision.flops_per_term() / if precision.is_double() { cpu.double_flops } else { cpu.single_flops };
+    let nanosecond = 1e-9 * (MEASURED_CORE_FLOPS / cpu.double_flops).min(1.0);
+    // Where the terms grow as n³, the overhead grows as n², and somewhat with the size of an element.
+    let overhead = stage.terms.cbrt().powi(2) * (precision.bytes() as f64 / size_of::<f64>() as f64).sqrt();
+    stage.terms * term * costs.cpu_term / stage.threads(cpu) + overhead * costs.cpu_overhead_ns * nanosecond
 }
 
 /// The device memory that a call may count on.
-pub fn memory(gpu: &GpuRates, settings: &Settings) -> f64 {
+fn memory(gpu: &GpuRates, settings: &Settings) -> f64 {
     Budget::new(settings.memory_limit, gpu.integrated).room(gpu.memory_bytes as usize) as f64
 }
 
 /// The fastest route that the settings allow, and its time. With `every_gpu`, a call that can be divided is.
-pub fn on_gpu(work: &Work, machine: &Machine, gpus: &Gpus, settings: &Settings, every_gpu: bool) -> (Route, f64) {
+fn on_gpu(work: &Work, machine: &Machine, gpus: &Gpus, settings: &Settings, every_gpu: bool) -> (Route, f64) {
     let (gpu, tiled) = (&gpus.rates, work.bytes_shared.is_some());
     let is_faster = gpu.emulated_double_flops.is_some_and(|rate| rate > EMULATION_MARGIN * gpu.double_flops);
     let emulates = tiled && work.name.precision.is_double() && settings.emulation.or(is_faster);
@@ -70,7 +96,7 @@ pub fn on_gpu(work: &Work, machine: &Machine, gpus: &Gpus, settings: &Settings, 
 
 fn by_route(work: &Work, machine: &Machine, gpus: &Gpus, settings: &Settings, route: Route) -> f64 {
     let (gpu, speed) = (&gpus.rates, if route.devices > 1 { gpus.speed } else { 1.0 });
-    let (effort, precision, devices) = (work.effort, work.name.precision, route.devices as f64);
+    let (precision, devices) = (work.name.precision, route.devices as f64);
     let rate = match precision.is_double() {
         true => gpu.emulated_double_flops.filter(|_| route.emulates).unwrap_or(gpu.double_flops),
         false => gpu.single_flops,
@@ -83,14 +109,22 @@ fn by_route(work: &Work, machine: &Machine, gpus: &Gpus, settings: &Settings, ro
         _ => 0.0,
     };
     let waking = WAKE_SECONDS.0 + WAKE_SECONDS.1 * threads;
-    let fixed = gpu.round_trip_seconds * devices + waking + locking + effort.latency;
+    let mut fixed = gpu.round_trip_seconds * devices + waking + locking + work.effort.delay;
+    // A product runs while its operands are copied. Any other stage has to wait for them.
+    let (mut overlapped, mut waiting) = (0.0, 0.0);
+    for stage in work.effort.stages(&[Placement::Either, Placement::GpuOnly, Placement::Host]) {
+        let costs = &machine.parameters[stage.algorithm];
+        let is_product = matches!(stage.algorithm, Algorithm::Product | Algorithm::SymmetricProduct);
+        *(if is_product { &mut overlapped } else { &mut waiting }) += stage.terms * term * costs.gpu_term;
+        fixed += (costs.gpu_call_us + stage.columns * costs.gpu_column_us) * 1e-6;
+    }
     let in_place_speed = match route.strategy {
         Strategy::Mapped if work.bytes_shared.is_some() => gpu.mapped_speed,
         Strategy::Direct => gpu.direct_speed,
         _ => None,
     };
     if let Some(speed) = in_place_speed {
-        let kernel = ((effort.pipelined + effort.resident) * term / speed).max(work.bytes_moved / gpu.link_bytes / 2.0);
+        let kernel = ((overlapped + waiting) / speed).max(work.bytes_moved / gpu.link_bytes / 2.0);
         return fixed + by_threads(work.bytes_saved) + kernel;
     }
     // Peer copies are not counted on: their rate is measured at the start, and must not sway a route.
@@ -98,15 +132,16 @@ fn by_route(work: &Work, machine: &Machine, gpus: &Gpus, settings: &Settings, ro
     let moved = work.bytes_moved + repeated + overflow(work, memory(gpu, settings), devices);
     let staged = if route.strategy == Strategy::Staged { moved } else { 0.0 };
     let copy = (moved / (gpu.link_bytes * speed.max(1.0))).max(by_threads(staged + work.bytes_saved));
-    let alone = effort.resident * term + seconds_on_cpu(effort.host, 0.0, precision, &machine.cpu);
+    let on_host: f64 =
+        work.effort.stages(&[Placement::Host]).map(|stage| stage_on_cpu(stage, precision, machine)).sum();
     // The pipeline hides about half of the shorter activity behind the longer.
-    let pipelined = effort.pipelined * term;
-    fixed + alone + pipelined.max(copy) + pipelined.min(copy) / 2.0
+    fixed + waiting + on_host + overlapped.max(copy) + overlapped.min(copy) / 2.0
 }
 
 /// What crosses the link again when the operands do not fit: a square block of side s brings in 2 s
 /// elements for each s² terms, and takes about half the memory.
 fn overflow(work: &Work, memory: f64, devices: f64) -> f64 {
-    let (element, terms) = (work.name.precision.bytes() as f64, work.effort.pipelined + work.effort.resident);
+    let terms: f64 = work.effort.stages(&[Placement::Either, Placement::GpuOnly]).map(|stage| stage.terms).sum();
+    let element = work.name.precision.bytes() as f64;
     if work.bytes_held <= memory * devices { 0.0 } else { 2.0 * terms * element / (memory / 2.0 / element).sqrt() }
 }

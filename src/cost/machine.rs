@@ -1,6 +1,6 @@
 //! What the cost model knows of a machine. Rates are operations or bytes a second, as a large call reaches them.
 
-use super::{Corrections, Reason, Work};
+use super::{ParameterTable, Reason, Work};
 use crate::config::Settings;
 use crate::device::Attributes;
 use serde::{Deserialize, Serialize};
@@ -19,7 +19,7 @@ pub struct CpuRates {
     pub threads: usize,
     pub single_flops: f64,
     pub double_flops: f64,
-    /// Between the caller's memory and pinned memory.
+    /// The rate of copies between the caller's memory and pinned memory.
     pub staging_bytes: f64,
 }
 
@@ -34,7 +34,7 @@ impl CpuRates {
 pub struct GpuRates {
     pub single_flops: f64,
     pub double_flops: f64,
-    /// With cuBLAS's emulation, where it has been measured.
+    /// The rate with cuBLAS's emulation of doubles, where it has been measured.
     pub emulated_double_flops: Option<f64>,
     pub link_bytes: f64,
     pub memory_bytes: f64,
@@ -44,7 +44,7 @@ pub struct GpuRates {
     /// The share of its rate that a kernel keeps on locked pages, and on pageable ones, where it can use them.
     pub mapped_speed: Option<f64>,
     pub direct_speed: Option<f64>,
-    /// One kernel and a copy each way.
+    /// The time for an empty kernel and a copy each way.
     pub round_trip_seconds: f64,
     pub start_seconds: f64,
     /// What starting cuSOLVER adds.
@@ -103,7 +103,7 @@ impl GpuRates {
         }
     }
 
-    /// With this share of its multiprocessors.
+    /// The rates that are left with this share of the multiprocessors.
     pub fn scaled(self, share: f64) -> Self {
         let emulated_double_flops = self.emulated_double_flops.map(|rate| rate * share);
         Self {
@@ -137,18 +137,19 @@ pub struct Machine<'a> {
     pub cpu: CpuRates,
     /// The cores that this process may keep busy.
     pub cores: usize,
-    /// Or the reason why there is none to use.
+    /// The GPUs, or the reason why there is none to use.
     pub gpus: Result<Gpus, Reason>,
-    pub corrections: Corrections<'a>,
+    pub parameters: &'a ParameterTable,
 }
 
 impl Machine<'_> {
-    /// For all devices together.
+    /// The copy threads of all devices together.
     pub fn copy_threads(&self, settings: &Settings) -> usize {
         settings.copy_threads.unwrap_or(self.cpu.threads.min(MOST_COPY_THREADS)).min(self.cores).max(1)
     }
 
-    /// Those of them that a call keeps busy: the time to wake t threads and copy with them is least at the root.
+    /// The copy threads that a call keeps busy. Waking t threads costs time in proportion to t, and they copy in
+    /// 1/t of the time, so the best count is a square root.
     pub fn copy_threads_for(&self, work: &Work, settings: &Settings) -> usize {
         let useful = ((work.bytes_moved + work.bytes_saved) / WAKE_BYTES).sqrt().ceil() as usize;
         self.copy_threads(settings).min(useful).max(1)

@@ -1,6 +1,7 @@
-//! A machine's rates as a TOML file.
+//! A machine's rates and parameters as a TOML file.
 
-use super::{Correction, CpuRates, GpuRates};
+use super::migration::{self, Correction};
+use super::{CpuRates, GpuRates, Machine, ParameterTable};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use toml_parser::lexer::TokenKind;
@@ -17,8 +18,11 @@ pub struct Profile {
     pub hardware: Option<Hardware>,
     pub cpu: CpuRates,
     pub gpu: GpuRates,
-    #[serde(default, rename = "correction", skip_serializing_if = "Vec::is_empty")]
-    pub corrections: Vec<Correction>,
+    #[serde(default)]
+    pub algorithms: ParameterTable,
+    /// What versions 1 to 3 have in place of `algorithms`. [`Self::parse`] leaves it empty.
+    #[serde(default, rename = "correction", skip_serializing)]
+    corrections: Vec<Correction>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,7 +50,7 @@ impl fmt::Display for Source {
 fn check_structure(text: &str) -> Result<(), String> {
     /// A list of corrections, a correction, and its list of sizes.
     const DEEPEST: usize = 3;
-    /// Keys, tables and lists. `calibrate` writes about 2,500.
+    /// Keys, tables and lists. A calibrated profile of version 3 has about 2,500.
     const MOST_ITEMS: usize = 20_000;
     let (mut depth, mut dots, mut items) = (0usize, 0, 0);
     for token in toml_parser::Source::new(text).lex() {
@@ -70,8 +74,19 @@ impl Profile {
     /// More than parsing ever takes for each byte of a file.
     pub const MEMORY_PER_BYTE: usize = 512;
 
-    /// Earlier versions differ only in having fewer kinds of correction.
-    pub const VERSION: u32 = 3;
+    pub const VERSION: u32 = 4;
+
+    /// A profile of rates that were measured on this `hardware`, with the built-in parameters.
+    pub fn measured(basis: String, hardware: Hardware, cpu: CpuRates, gpu: GpuRates) -> Self {
+        let (version, name, source) = (Self::VERSION, hardware.gpu.clone(), Source::Measured);
+        let (algorithms, corrections) = Default::default();
+        Self { version, name, source, basis, hardware: Some(hardware), cpu, gpu, algorithms, corrections }
+    }
+
+    /// The machine that it describes.
+    pub fn machine(&self) -> Machine<'_> {
+        Machine { cpu: self.cpu, cores: self.cpu.threads, gpus: Ok(self.gpu.into()), parameters: &self.algorithms }
+    }
 
     /// On failure, says what is wrong in one line.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
@@ -92,8 +107,12 @@ impl Profile {
             newer => return Err(format!("it has version {newer}, from a newer offblas")),
         }
         let mut profile: Self = toml::from_slice(bytes).map_err(damaged)?;
-        Correction::arrange(&mut profile.corrections);
-        profile.bad_field().map_or(Ok(profile), |field| Err(format!("it is damaged: {field} is out of range")))
+        if let Some(field) = profile.bad_field() {
+            return Err(format!("it is damaged: {field} is out of range"));
+        }
+        let corrections = std::mem::take(&mut profile.corrections);
+        profile.algorithms = migration::parameters(&corrections, &profile.machine());
+        Ok(profile)
     }
 
     fn bad_field(&self) -> Option<&'static str> {
@@ -118,6 +137,7 @@ impl Profile {
             ("gpu.start_seconds", time(gpu.start_seconds)),
             ("gpu.solver_start_seconds", time(gpu.solver_start_seconds)),
             ("gpu.exit_seconds", time(gpu.exit_seconds)),
+            ("a parameter of an algorithm", self.algorithms.is_valid()),
             ("a correction", self.corrections.iter().all(Correction::is_valid)),
         ];
         checks.into_iter().find(|&(_, good)| !good).map(|(field, _)| field)

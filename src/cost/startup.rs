@@ -1,8 +1,8 @@
 //! When starting the GPU is worth its time.
 //!
-//! A call that saves more than the rest of the start costs waits for it. Lesser calls stay on the CPU
-//! and add up what they forgo; once that is enough the GPU starts in the background, and is taken to be
-//! ready when the calls since then are predicted to have lasted as long as a start does.
+//! A call waits for the start if it saves more than the rest of the start costs. Other calls stay on the CPU, and what
+//! they would have saved is added up. Once that sum is large enough, the GPU starts in the background. It is taken to
+//! be ready when the calls since then are estimated to have lasted as long as a start does.
 
 use super::GpuRates;
 
@@ -10,11 +10,12 @@ use super::GpuRates;
 /// this share of its time.
 const WORST_LOSS: f64 = 0.1;
 
-/// All in predicted seconds.
+/// The account of one process, in estimated seconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Ledger {
+    /// What the calls that stayed on the CPU would have saved.
     pub forgone: f64,
-    /// The start-up work that has been set going, and how much of it is behind us.
+    /// The start-up work that has begun, and how much of it is done.
     pub begun: f64,
     pub done: f64,
 }
@@ -38,7 +39,7 @@ impl Ledger {
         (needed(gpu, with_solver) - self.done).max(0.0)
     }
 
-    /// For a call that the started GPU would finish sooner by `saving`.
+    /// Decides on a call that the started GPU would finish sooner by `saving`.
     pub fn admit(&mut self, saving: f64, gpu: &GpuRates, with_solver: bool) -> Admission {
         let (needed, is_first) = (needed(gpu, with_solver), self.begun == 0.0);
         let exit = if is_first { gpu.exit_seconds } else { 0.0 };
@@ -53,13 +54,13 @@ impl Ledger {
         Admission::Begin
     }
 
-    /// A call has waited for all that it needs.
+    /// Records that a call has waited for all that it needs.
     pub fn settle(&mut self, gpu: &GpuRates, with_solver: bool) {
         let needed = needed(gpu, with_solver);
         (self.begun, self.done) = (self.begun.max(needed), self.done.max(needed));
     }
 
-    /// A call that was not admitted has run on the CPU.
+    /// Records that a call that was not admitted has run on the CPU.
     pub fn pass(&mut self, cpu_seconds: f64) {
         self.done = (self.done + cpu_seconds).min(self.begun);
     }

@@ -10,7 +10,7 @@ pub struct Explanation {
     pub crossover: Option<Example>,
 }
 
-/// For a GPU that has started. An error says what is wrong with the call.
+/// Answers as if the GPU had started. An error says what is wrong with the call.
 pub fn explain(example: &Example, machine: &Machine, settings: &Settings, mode: Mode) -> Result<Explanation, String> {
     let decide = |example: &Example| example.work().map(|work| cost::decide(&work, machine, settings, mode));
     let decision = match decide(example) {

@@ -2,7 +2,7 @@
 
 use crate::address_space;
 use crate::config::{self, Environment, ProfileChoice, Settings};
-use crate::cost::{Corrections, CpuRates, GpuRates, Machine, Profile};
+use crate::cost::{CpuRates, GpuRates, Machine, ParameterTable, Profile};
 use crate::cpu::{self, Provider};
 use crate::dispatch::Fleet;
 use crate::output::warn;
@@ -14,8 +14,9 @@ const REFERENCE_FLOPS: f64 = 6e9;
 const SYSTEM_PROFILE: &str = "/etc/offblas/profile.toml";
 
 pub struct Host {
-    /// Those of this process, and this rank's share of the machine's.
+    /// The cores that this process may run on.
     cores: usize,
+    /// As many of them as are this rank's share of the machine.
     own_cores: usize,
     core_flops: f64,
     profile: Option<(PathBuf, Profile)>,
@@ -89,18 +90,10 @@ impl Host {
             gpus: Ok(
                 fleet.map_or(measured.unwrap_or(GpuRates::BEST_CASE).into(), |fleet| fleet.rates(measured, settings))
             ),
-            corrections: Corrections {
-                curves: profile.filter(|_| !is_reference).map_or(&[], |profile| &profile.corrections),
-                is_wheel: provider.is_some_and(Provider::is_renamed),
-            },
+            // A profile's parameters describe the library that was calibrated.
+            parameters: profile
+                .filter(|_| !is_reference)
+                .map_or(&ParameterTable::BUILT_IN, |profile| &profile.algorithms),
         }
-    }
-}
-
-impl Profile {
-    /// The machine that it describes.
-    pub fn machine(&self) -> Machine<'_> {
-        let corrections = Corrections { curves: &self.corrections, is_wheel: false };
-        Machine { cpu: self.cpu, cores: self.cpu.threads, gpus: Ok(self.gpu.into()), corrections }
     }
 }

@@ -1,18 +1,15 @@
-//! `offblas calibrate`: the basic rates first, then real calls of growing size on both sides, whose times
-//! correct what the model makes of those rates.
+//! `offblas calibrate` measures the machine's rates, times calls of growing size on both sides, and fits the cost
+//! model's parameters to those times.
 
-mod climber;
-mod ladders;
 pub mod probe;
-mod review;
+mod series;
+mod timer;
 
 use crate::machine::{self, Here};
 use anyhow::{Context, anyhow, ensure};
-use climber::Climber;
 use indicatif::{ProgressBar, ProgressStyle};
-use ladders::Step;
 use offblas_core::config::{Environment, ProfileChoice, Settings};
-use offblas_core::cost::{CpuRates, GpuRates, Hardware, Machine, Profile, Source};
+use offblas_core::cost::{self, CpuRates, GpuRates, Hardware, Profile};
 use offblas_core::cpu;
 use offblas_core::runtime::host::Host;
 use probe::Findings;
@@ -21,10 +18,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Instant;
+use timer::Timer;
 
 /// The order of the products that give the CPU's rates. Smaller ones stay in the cache, and vary more.
 const RATE_ORDER: u32 = 1024;
-/// Most ladders end early, so each may take this many times an even share of the time that is left.
+/// Most series end early, so each may take this many times an even share of the time that is left.
 const SHARES: f64 = 3.0;
 
 #[derive(clap::Args)]
@@ -74,65 +72,53 @@ fn beside(path: &Path) -> std::io::Result<tempfile::NamedTempFile> {
 }
 
 fn measure(gpu: usize, threads: usize, seconds: f64) -> anyhow::Result<Profile> {
-    let ladders = ladders::all();
+    let all_series = series::all();
     // A library changes its methods as soon as it has a second thread.
     let counts = BTreeSet::from([1, threads.min(2), threads]);
     let style = ProgressStyle::with_template("{msg:24} {wide_bar} {percent:>3}%")?;
-    let bar = ProgressBar::new((counts.len() * ladders.len()) as u64).with_style(style).with_message("GPU rates");
+    let bar = ProgressBar::new((counts.len() * all_series.len()) as u64).with_style(style).with_message("GPU rates");
     bar.tick();
 
     let findings = basic_rates()?;
-    let mut profile = Profile {
-        version: Profile::VERSION,
-        name: findings.gpu_name.clone(),
-        source: Source::Measured,
-        basis: format!("offblas calibrate {}", env!("CARGO_PKG_VERSION")),
-        hardware: Some(Hardware { cpu: cpu::model(), gpu: findings.gpu_name }),
-        cpu: CpuRates { staging_bytes: findings.staging_bytes, ..CpuRates::presumed(threads, cpu::core_rate()) },
-        gpu: findings.gpu,
-        corrections: Vec::new(),
-    };
+    let mut profile = Profile::measured(
+        format!("offblas calibrate {}", env!("CARGO_PKG_VERSION")),
+        Hardware { cpu: cpu::model(), gpu: findings.gpu_name },
+        CpuRates { staging_bytes: findings.staging_bytes, ..CpuRates::presumed(threads, cpu::core_rate()) },
+        findings.gpu,
+    );
     let (basic, start) = (tempfile::NamedTempFile::new()?, Instant::now());
     std::fs::write(&basic, toml::to_string(&profile)?)?;
-    let (sides, wheel) = (climber::both_sides(basic.path())?, climber::wheel());
+    let (sides, wheel) = (timer::both_sides(basic.path())?, timer::wheel());
     let rate = |routine| {
         let case = format!("{routine}:{RATE_ORDER}").parse().expect("a valid case");
-        Climber::start(&sides, gpu, 1)?.on_cpu(&case).map(|seconds| 2.0 * f64::from(RATE_ORDER).powi(3) / seconds)
+        Timer::start(&sides, gpu, 1)?.on_cpu(&case).map(|seconds| 2.0 * f64::from(RATE_ORDER).powi(3) / seconds)
     };
     (profile.cpu.double_flops, profile.cpu.single_flops) = (rate("dgemm")?, rate("sgemm")?);
     let seconds_left = || seconds - start.elapsed().as_secs_f64();
-    for (finished, &count) in counts.iter().rev().enumerate() {
+    let (mut timings, mut series_left) = (Vec::new(), counts.len() * all_series.len());
+    for &count in counts.iter().rev() {
         bar.set_message(format!("Calls, threads: {count}"));
-        let (mut climber, mut climbs) = (Climber::start(&sides, gpu, count)?, Vec::new());
-        for ladder in &ladders {
-            let left = (counts.len() - finished) * ladders.len() - climbs.len();
-            climbs.push(climber.climb(ladder, seconds_left() * (SHARES / left as f64).min(0.5))?);
+        let (mut timer, mut timed) = (Timer::start(&sides, gpu, count)?, Vec::new());
+        for series in &all_series {
+            timed.extend(timer.on_both_sides(series, seconds_left() * (SHARES / series_left as f64).min(0.5))?);
+            series_left -= 1;
             bar.inc(1);
         }
         // A library's threads can be placed badly for a whole process, so each further timing has a new one.
-        let in_time = |_: &&mut Step| seconds_left() > 0.0;
-        if count > 1 {
-            climber = Climber::start(&sides, gpu, count)?;
-            review::retime_cpu(climbs.iter_mut().flatten().take_while(in_time), &mut |case| climber.on_cpu(case))?;
-        }
-        if let Some(wheel) = wheel.as_ref().map(std::slice::from_ref) {
-            // A wheel that cannot be timed, or not in time, is left out.
-            climber = Climber::start(wheel, gpu, count)?;
-            let _ =
-                review::time_wheel(climbs.iter_mut().flatten().take_while(in_time), &mut |case| climber.on_cpu(case));
-            climber = Climber::start(wheel, gpu, count)?;
-            let _ =
-                review::retime_wheel(climbs.iter_mut().flatten().take_while(in_time), &mut |case| climber.on_cpu(case));
-        }
-        let machine = Machine {
-            cpu: CpuRates { threads: count, ..profile.cpu },
-            corrections: Default::default(),
-            ..profile.machine()
+        let mut retime = |entrants| {
+            timer = Timer::start(entrants, gpu, count)?;
+            timer::retime(timed.iter_mut().take_while(|_| seconds_left() > 0.0), |case| timer.on_cpu(case))
         };
-        let found: Vec<_> =
-            ladders.iter().zip(&climbs).filter_map(|(ladder, steps)| ladder.correction(steps, &machine)).collect();
-        profile.corrections.extend(found);
+        if count > 1 {
+            retime(&sides)?;
+        }
+        if let Some(wheel) = &wheel {
+            // A wheel that cannot be timed is left out.
+            let _ = retime(std::slice::from_ref(wheel));
+        }
+        timings.extend(timed.into_iter().map(|(_, timing)| timing));
     }
+    profile.algorithms = cost::fit(&timings, &profile.machine());
     bar.finish_and_clear();
     Ok(profile)
 }
