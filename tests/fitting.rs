@@ -54,7 +54,7 @@ fn the_built_in_parameters_are_those_fitted_to_the_timings() {
 fn no_timed_call_goes_to_a_slower_gpu_with_any_kind_of_profile() {
     let without_profile = Machine { cpu: CpuRates::presumed(16, 55e9), gpus: Ok(GpuRates::BEST_CASE.into()), ..host() };
     let migrated = parse(VERSION_3);
-    for (machine, most_mean) in [(without_profile, 1.13), (host(), 1.1), (migrated.machine(), 1.1)] {
+    for (machine, most_mean) in [(without_profile, 1.11), (host(), 1.08), (migrated.machine(), 1.09)] {
         let (worst, mean) = outcome(&timings(), &machine);
         assert!(worst == 1.0 && mean < most_mean, "{worst} {mean}");
     }

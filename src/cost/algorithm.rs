@@ -39,3 +39,18 @@ algorithms! {
     GeneralValues,
     GeneralVectors,
 }
+
+impl Algorithm {
+    /// The most threads from which the CPU gains, however large the matrix.
+    pub(super) fn most_threads(self) -> f64 {
+        use Algorithm::*;
+        match self {
+            Product | SymmetricProduct | TriangularSolve | Lu | Cholesky | ApplyQ | Qr => f64::INFINITY,
+            // It is a sequence of solves for one vector.
+            Condition => 1.0,
+            // Much of their work is in matrix-vector products, which are bound by memory.
+            PivotedQr | SymmetricValues | SymmetricVectors | SingularValues | SingularVectors | GeneralValues
+            | GeneralVectors => 6.0,
+        }
+    }
+}

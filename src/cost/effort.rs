@@ -52,8 +52,7 @@ pub struct Effort {
 
 impl Effort {
     pub fn of(algorithm: Algorithm, terms: f64, columns: f64) -> Self {
-        // A condition estimate is a sequence of solves for one vector.
-        let most_threads = if algorithm == Algorithm::Condition { 1.0 } else { f64::INFINITY };
+        let most_threads = algorithm.most_threads();
         Self::default().with(Stage { algorithm, placement: Placement::Either, terms, columns, most_threads })
     }
 

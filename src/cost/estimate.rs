@@ -9,8 +9,8 @@ use crate::scalar::Precision;
 /// The gemm rate of the core on which the CPU's overheads were measured. They shrink on a faster core. They do
 /// not grow on a slower one, which may owe its rate to narrow vectors or to the reference BLAS.
 const MEASURED_CORE_FLOPS: f64 = 66e9;
-/// Bytes a second at which one CPU thread reads or writes its operands.
-const CPU_STREAM_RATE: f64 = 20e9;
+/// Bytes a second at which one CPU thread reads and packs its operands.
+const CPU_READ_RATE: f64 = 10e9;
 /// Bytes a second at which one thread faults in new huge pages.
 const FRESH_RATE: f64 = 5e9;
 /// Where cuBLAS declines to emulate, the two rates differ by noise alone.
@@ -52,7 +52,8 @@ fn on_cpu(work: &Work, machine: &Machine) -> f64 {
         computing += stage_on_cpu(stage, work.name.precision, machine);
         threads = threads.max(stage.threads(&machine.cpu));
     }
-    computing + (work.bytes_moved / CPU_STREAM_RATE + work.bytes_fresh / FRESH_RATE) / threads
+    let bytes_read = work.bytes_moved - work.bytes_returned;
+    computing + (bytes_read / CPU_READ_RATE + work.bytes_fresh / FRESH_RATE) / threads
 }
 
 fn stage_on_cpu(stage: &Stage, precision: Precision, machine: &Machine) -> f64 {

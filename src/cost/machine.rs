@@ -25,7 +25,7 @@ pub struct CpuRates {
 
 impl CpuRates {
     pub fn presumed(threads: usize, double_flops: f64) -> Self {
-        Self { threads, single_flops: 2.0 * double_flops, double_flops, staging_bytes: 5e9 }
+        Self { threads, single_flops: 2.0 * double_flops, double_flops, staging_bytes: 7e9 }
     }
 }
 

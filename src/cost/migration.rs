@@ -100,7 +100,7 @@ fn order(stages: &[OldStage], operations: f64) -> f64 {
     })
 }
 
-/// The call of order `n`, with one matrix that is overwritten, and one more that is read if it is of Level 3.
+/// The timed call of order `n`.
 fn work(stages: &[OldStage], precision: Precision, n: f64) -> Work {
     let effort = |stage: &OldStage| match stage.algorithm {
         Algorithm::Product => Effort::product(n * n, n),
@@ -108,19 +108,21 @@ fn work(stages: &[OldStage], precision: Precision, n: f64) -> Work {
         Algorithm::TriangularSolve => Effort::solve(n, n, 1.0),
         algorithm => Effort::of(algorithm, stage.terms * n.powi(3), n),
     };
-    // The matrices that are moved and saved, and the seconds that checking the result takes.
-    let (moved, saved, delay) = match stages[0].algorithm {
-        Algorithm::Product => (3.0, 0.0, 0.0),
-        Algorithm::SymmetricProduct => (1.5, 0.0, 0.0),
-        Algorithm::TriangularSolve => (2.5, 1.0, 0.0),
-        Algorithm::Cholesky => (1.0, 0.5, 100e-6),
-        Algorithm::Qr => (2.0, 1.0, 100e-6 + if n <= 128.0 { n * 9e-6 } else { n.min(512.0) * 0.6e-6 }),
-        _ => (2.0, 1.0, 100e-6),
+    // The matrices that are read and written, and the seconds that checking the result takes.
+    let (read, written, delay) = match stages[0].algorithm {
+        Algorithm::Product => (2.0, 1.0, 0.0),
+        Algorithm::SymmetricProduct => (1.0, 0.5, 0.0),
+        Algorithm::TriangularSolve => (1.5, 1.0, 0.0),
+        Algorithm::Cholesky => (0.5, 0.5, 100e-6),
+        Algorithm::Qr => (1.0, 1.0, 100e-6 + if n <= 128.0 { n * 9e-6 } else { n.min(512.0) * 0.6e-6 }),
+        _ => (1.0, 1.0, 100e-6),
     };
     let (mut name, bytes) = (Name::default(), n * n * precision.bytes() as f64);
     name.precision = precision;
     let effort = stages.iter().map(effort).fold(Effort::default(), |all, one| all + one).delayed(delay);
-    Work { name, effort, bytes_moved: moved * bytes, bytes_saved: saved * bytes, ..Work::default() }
+    let (bytes_moved, bytes_returned) = ((read + written) * bytes, written * bytes);
+    let bytes_saved = if effort.algorithm() > Algorithm::SymmetricProduct { bytes_returned } else { 0.0 };
+    Work { name, effort, bytes_moved, bytes_returned, bytes_saved, ..Work::default() }
 }
 
 impl Correction {
