@@ -56,10 +56,6 @@ impl Effort {
         Self::default().with(Stage { algorithm, placement: Placement::Either, terms, columns, most_threads })
     }
 
-    pub fn of_tall(algorithm: Algorithm, terms: f64, _rows: f64, columns: f64) -> Self {
-        Self::of(algorithm, terms, columns)
-    }
-
     /// A product whose result has this many `elements`, each a sum of `length` terms.
     pub fn product(elements: f64, length: f64) -> Self {
         Self::default().with(Stage {
@@ -72,10 +68,6 @@ impl Effort {
     /// Says whether the result of this product is a triangle.
     pub fn symmetric(self, is: bool) -> Self {
         if is { self.map(|stage| Stage { algorithm: Algorithm::SymmetricProduct, ..stage }) } else { self }
-    }
-
-    pub fn of_sides(self, _rows: usize, _cols: usize) -> Self {
-        self
     }
 
     /// A number of triangular `solves` of this `order`, each for the same number of right-hand `sides`.

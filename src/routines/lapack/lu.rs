@@ -14,8 +14,7 @@ use crate::transfer::{Pipeline, Screen};
 
 fn factor_effort(a: OnHost) -> Effort {
     let (long, short) = (sides(a).0 as f64, sides(a).1 as f64);
-    Effort::of_tall(Algorithm::Lu, short * short * (long - short / 3.0) / 2.0, a.rows() as f64, short)
-        + verify::effort()
+    Effort::of(Algorithm::Lu, short * short * (long - short / 3.0) / 2.0, short) + verify::effort()
 }
 
 /// A factorization on the device, with what it will be checked against.

@@ -21,13 +21,13 @@ pub fn terms(a: OnHost) -> f64 {
 }
 
 pub fn factor_effort(a: OnHost) -> Effort {
-    Effort::of_tall(Algorithm::Qr, terms(a), a.rows() as f64, sides(a).1 as f64) + check_effort(sides(a).1)
+    Effort::of(Algorithm::Qr, terms(a), sides(a).1 as f64) + check_effort(sides(a).1)
 }
 
 /// For `count` reflectors of at most `length` elements, applied to `vectors` vectors.
 fn reflect_effort(length: usize, count: usize, vectors: usize) -> Effort {
     let (length, count) = (length as f64, count as f64);
-    Effort::of_tall(Algorithm::ApplyQ, vectors as f64 * count * (2.0 * length - count), length, count)
+    Effort::of(Algorithm::ApplyQ, vectors as f64 * count * (2.0 * length - count), count)
 }
 
 /// The same by ormqr.
