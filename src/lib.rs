@@ -1,20 +1,22 @@
-//! The core of offblas. It exports no BLAS symbol: `ffi/` turns C calls into [`routines::Call`]s
+//! The core of offblas. It exports no BLAS symbol: `ffi/` turns a C call into [`routines::Arguments`]
 //! and hands them to [`runtime::intercept`].
 //!
-//! Imports run one way: runtime → dispatch → routines → transfer → device → matrix and scalar.
+//! Imports run one way: runtime → dispatch → routines → transfer → device → caller → matrix and scalar.
 
 mod address_space;
+pub mod caller;
 pub mod config;
 pub mod cost;
 pub mod cpu;
 pub mod device;
 pub mod dispatch;
-mod elements;
 mod fork;
 mod longjmp;
 pub mod matrix;
 pub mod name;
+mod os;
 pub mod output;
+mod registry;
 pub mod routines;
 pub mod runtime;
 pub mod scalar;

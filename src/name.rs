@@ -10,65 +10,93 @@ pub struct Name {
     pub precision: Precision,
     /// The name without its first letter.
     pub family: &'static str,
-    /// Its place in `FAMILIES`.
-    number: u8,
+    index: u16,
+    entry: u8,
+    row: u8,
 }
 
-const ALL: &str = "sdcz";
-const REAL: &str = "sd";
-const COMPLEX: &str = "cz";
+macro_rules! symbols {
+    ({$(
+        $group:literal, typical $typical:tt, benchmark $problem:ident $options:tt, note $note:literal
+        { $($sys:ident $module:ident::$driver:ident [$($element:ident $symbol:ident)*] $parameters:tt;)* }
+    )*}) => { &[$(&[$(&[$(stringify!($symbol)),*]),*]),*] };
+}
 
-/// Each family with the precisions it comes in.
-#[rustfmt::skip]
-const FAMILIES: &[(&str, &str)] = &[
-    ("gemm", ALL), ("symm", ALL), ("hemm", COMPLEX), ("syrk", ALL), ("herk", COMPLEX), ("syr2k", ALL),
-    ("her2k", COMPLEX), ("trmm", ALL), ("trsm", ALL),
-    ("getrf", ALL), ("getrs", ALL), ("gesv", ALL), ("getri", ALL), ("gecon", ALL),
-    ("potrf", ALL), ("potrs", ALL), ("posv", ALL), ("potri", ALL), ("pocon", ALL), ("trtrs", ALL), ("trtri", ALL),
-    ("geqrf", ALL), ("orgqr", REAL), ("ungqr", COMPLEX), ("ormqr", REAL), ("unmqr", COMPLEX), ("geqp3", ALL),
-    ("gels", ALL), ("gelsd", ALL),
-    ("syev", REAL), ("heev", COMPLEX), ("syevd", REAL), ("heevd", COMPLEX), ("syevr", REAL), ("heevr", COMPLEX),
-    ("sygvd", REAL), ("hegvd", COMPLEX), ("geev", ALL), ("gesdd", ALL), ("gesvd", ALL),
-    ("qrdc2", "d"), ("qrls", "d"),
-];
+/// By entry and row of the registry.
+const SYMBOLS: &[&[&[&str]]] = crate::registry!([symbols]);
+const NAMES: [Name; Name::INDICES] = fortran_names().0;
+
+/// The precision and family of a plain symbol such as `dgemm_` or `cblas_dgemm`.
+const fn split(symbol: &'static str) -> (Precision, &'static str) {
+    let name = match symbol.as_bytes() {
+        [.., b'_'] => symbol.split_at(symbol.len() - 1).0,
+        _ => symbol.split_at("cblas_".len()).1,
+    };
+    let precision = match name.as_bytes()[0] {
+        b's' => Precision::Single,
+        b'd' => Precision::Double,
+        b'c' => Precision::Complex,
+        _ => Precision::DoubleComplex,
+    };
+    (precision, name.split_at(1).1)
+}
+
+/// The first `N` names, and how many there are.
+const fn fortran_names<const N: usize>() -> ([Name; N], usize) {
+    let mut names = [Name { precision: Precision::Double, family: "", index: 0, entry: 0, row: 0 }; N];
+    let (mut count, mut entry, mut row, mut at) = (0, 0, 0, 0);
+    while entry < SYMBOLS.len() {
+        if row == SYMBOLS[entry].len() {
+            (entry, row) = (entry + 1, 0);
+        } else if at == SYMBOLS[entry][row].len() || !matches!(SYMBOLS[entry][row][at].as_bytes(), [.., b'_']) {
+            (row, at) = (row + 1, 0);
+        } else {
+            let (precision, family) = split(SYMBOLS[entry][row][at]);
+            if count < N {
+                names[count] = Name { precision, family, index: count as u16, entry: entry as u8, row: row as u8 };
+            }
+            (count, at) = (count + 1, at + 1);
+        }
+    }
+    (names, count)
+}
 
 impl Name {
     /// More than any [`Self::index`].
-    pub const INDICES: usize = FAMILIES.len() * Precision::ALL.len();
+    pub const INDICES: usize = fortran_names::<0>().1;
 
     pub fn all() -> impl Iterator<Item = Self> {
-        (0..).zip(FAMILIES).flat_map(|(number, &(family, letters))| {
-            let precisions = Precision::ALL.into_iter().filter(|precision| letters.contains(precision.letter()));
-            precisions.map(move |precision| Self { precision, family, number })
-        })
+        let names: &[Self] = &NAMES;
+        names.iter().copied()
     }
 
     /// The routine that does the same for real matrices: `dsyevd` for `zheevd`.
     pub fn real(self) -> Self {
-        // A family of complex routines alone is listed right after its real one.
-        let number = self.number - u8::from(FAMILIES[usize::from(self.number)].1 == COMPLEX);
-        Self { precision: self.precision.real(), family: FAMILIES[usize::from(number)].0, number }
-    }
-
-    pub fn is_level3(self) -> bool {
-        self.number <= const { Self::of_symbol("dtrsm_", Precision::Double).number }
+        Self::all().find(|name| name.entry == self.entry && name.precision == self.precision.real()).unwrap_or(self)
     }
 
     pub fn index(self) -> usize {
-        usize::from(self.number) * Precision::ALL.len() + self.precision as usize
+        self.index.into()
     }
 
-    /// The routine behind a plain symbol such as `dgemm_` or `cblas_dgemm`. One that is not listed does not compile.
-    pub const fn of_symbol(symbol: &'static str, precision: Precision) -> Self {
-        let family = match symbol.as_bytes() {
-            [.., b'_'] => symbol.split_at(symbol.len() - 1).0.split_at(1).1,
-            _ => symbol.split_at("cblas_d".len()).1,
-        };
-        let mut number = 0;
-        while !FAMILIES[number].0.eq_ignore_ascii_case(family) {
-            number += 1;
+    /// Its entry in the registry, and the row of its Fortran signature there.
+    pub fn place(self) -> (usize, usize) {
+        (self.entry.into(), self.row.into())
+    }
+
+    /// Its symbols, in the plain spelling.
+    pub fn symbols(self) -> impl Iterator<Item = &'static str> {
+        let symbols = SYMBOLS[self.place().0].iter().copied().flatten().copied();
+        symbols.filter(move |symbol| Self::of_symbol(symbol) == self)
+    }
+
+    /// The routine behind a plain symbol. One that is not in the registry does not compile.
+    pub const fn of_symbol(symbol: &'static str) -> Self {
+        let ((precision, family), names, mut index) = (split(symbol), &NAMES, 0);
+        while names[index].precision as u8 != precision as u8 || !names[index].family.eq_ignore_ascii_case(family) {
+            index += 1;
         }
-        Self { precision, family, number: number as u8 }
+        names[index]
     }
 
     /// Reads a name in any letter case.

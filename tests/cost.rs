@@ -6,9 +6,9 @@ use offblas_core::cost::{
 };
 use offblas_core::device::Attributes;
 use offblas_core::device::emulated::board;
-use offblas_core::dispatch::Fleet;
+use offblas_core::dispatch::GpuSet;
 use offblas_core::name::Name;
-use offblas_core::routines::catalog::Example;
+use offblas_core::routines::example::Example;
 use offblas_core::runtime::explain::explain;
 
 fn machine(threads: usize, gpu: &str) -> Machine<'static> {
@@ -138,8 +138,8 @@ fn on_an_orin_a_copy_wins_where_the_kernel_reads_much() {
     assert_eq!(strategy(&[4000, 8, 4000]), Strategy::Mapped);
 }
 
-fn fleet(all: &[Attributes], words: &str) -> Vec<usize> {
-    Fleet::choose(all, &settings(words)).unwrap().members.into_iter().map(|(id, _)| id).collect()
+fn gpu_set(all: &[Attributes], words: &str) -> Vec<usize> {
+    GpuSet::choose(all, &settings(words)).unwrap().members.into_iter().map(|(id, _)| id).collect()
 }
 
 #[test]
@@ -147,7 +147,7 @@ fn a_call_is_divided_only_among_gpus_that_help() {
     let devices = |names: &[&str], list: &str, size| {
         let all: Vec<_> = names.iter().map(|name| board(name)).collect();
         let words = format!("OFFBLAS_GPU_LIST={list}");
-        let gpus: Gpus = Fleet::choose(&all, &settings(&words)).unwrap().rates(None, &Settings::default());
+        let gpus: Gpus = GpuSet::choose(&all, &settings(&words)).unwrap().rates(None, &Settings::default());
         decide("dgemm", &[size], &Machine { gpus: Ok(gpus), ..machine(16, "h100") }, &words).route.devices
     };
     assert_eq!(devices(&["h100"; 4], "ALL", 16384), 4);
@@ -160,18 +160,18 @@ fn a_call_is_divided_only_among_gpus_that_help() {
 fn each_local_rank_takes_its_own_gpus() {
     let all = ["h100", "geforce", "h100", "h100"].map(board);
     let open_mpi = |rank, size| format!("OMPI_COMM_WORLD_LOCAL_RANK={rank} OMPI_COMM_WORLD_LOCAL_SIZE={size} ");
-    assert_eq!(fleet(&all, ""), [0]);
-    assert_eq!(fleet(&all, "OFFBLAS_GPU_LIST=ALL0"), [0, 2, 3]);
-    assert_eq!(fleet(&all, &open_mpi(1, 2)), [1]);
-    assert_eq!(fleet(&all, &open_mpi(6, 8)), [2]);
-    assert_eq!(fleet(&all, &(open_mpi(1, 2) + "OFFBLAS_GPU_LIST=ALL")), [1, 3]);
-    assert_eq!(fleet(&all, &(open_mpi(1, 2) + "OFFBLAS_GPU_LIST=0")), [0]);
-    assert_eq!(fleet(&all, "MPI_LOCALRANKID=3 MPI_LOCALNRANKS=4"), [3]);
+    assert_eq!(gpu_set(&all, ""), [0]);
+    assert_eq!(gpu_set(&all, "OFFBLAS_GPU_LIST=ALL0"), [0, 2, 3]);
+    assert_eq!(gpu_set(&all, &open_mpi(1, 2)), [1]);
+    assert_eq!(gpu_set(&all, &open_mpi(6, 8)), [2]);
+    assert_eq!(gpu_set(&all, &(open_mpi(1, 2) + "OFFBLAS_GPU_LIST=ALL")), [1, 3]);
+    assert_eq!(gpu_set(&all, &(open_mpi(1, 2) + "OFFBLAS_GPU_LIST=0")), [0]);
+    assert_eq!(gpu_set(&all, "MPI_LOCALRANKID=3 MPI_LOCALNRANKS=4"), [3]);
     let slurm = "SLURM_LOCALID=1 SLURM_STEP_TASKS_PER_NODE=4(x2),2 OFFBLAS_GPU_LIST=ALL SLURM_NODEID=";
-    assert_eq!(fleet(&all, &format!("{slurm}1")), [1]);
-    assert_eq!(fleet(&all, &format!("{slurm}2")), [1, 3]);
+    assert_eq!(gpu_set(&all, &format!("{slurm}1")), [1]);
+    assert_eq!(gpu_set(&all, &format!("{slurm}2")), [1, 3]);
     // A batch script's own shell has an identifier and no step.
-    assert_eq!(fleet(&all, "SLURM_LOCALID=0 OFFBLAS_GPU_LIST=ALL"), [0, 1, 2, 3]);
+    assert_eq!(gpu_set(&all, "SLURM_LOCALID=0 OFFBLAS_GPU_LIST=ALL"), [0, 1, 2, 3]);
 }
 
 /// Whatever the calls and wherever the process ends, by the model's own times.

@@ -2,7 +2,7 @@
 
 use offblas_core::config::Settings;
 use offblas_core::cost::{Algorithm, CpuRates, GpuRates, Machine, ParameterTable, Profile, Timing, fit};
-use offblas_core::routines::catalog::Example;
+use offblas_core::routines::example::Example;
 
 const VERSION_3: &str = include_str!("timings/version-3.toml");
 const RATES: &str = include_str!("../config/profiles/h200.toml");

@@ -5,7 +5,7 @@ use crate::units;
 use anyhow::{anyhow, bail};
 use offblas_core::cost::{Ledger, Machine, Reason};
 use offblas_core::output::warn;
-use offblas_core::routines::catalog::{Example, OPTIONS};
+use offblas_core::routines::example::{Example, OPTIONS};
 use offblas_core::runtime::explain::{Explanation, explain};
 use std::io::Write;
 use std::path::PathBuf;
@@ -50,11 +50,11 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
             here = Here::examine(&settings);
             here.profile_problem.iter().for_each(warn);
             let machine = here.machine(&settings);
-            let basis = match (&here.fleet, here.host.profile(here.fleet.as_ref().ok())) {
+            let basis = match (&here.gpu_set, here.host.profile(here.gpu_set.as_ref().ok())) {
                 (Err(error), _) => format!("this one: {error}; try --profile h200"),
-                (Ok(fleet), None) => format!("this one, with {} (not calibrated)", fleet.first().name),
-                (Ok(fleet), Some((path, _))) => {
-                    format!("this one, with {} (profile {})", fleet.first().name, path.display())
+                (Ok(gpu_set), None) => format!("this one, with {} (not calibrated)", gpu_set.first().name),
+                (Ok(gpu_set), Some((path, _))) => {
+                    format!("this one, with {} (profile {})", gpu_set.first().name, path.display())
                 }
             };
             (machine, basis)

@@ -5,7 +5,7 @@ use offblas_core::config::{Config, Environment, Role, Settings};
 use offblas_core::cost::{Machine, Profile, Reason};
 use offblas_core::cpu::{self, Provider};
 use offblas_core::device;
-use offblas_core::dispatch::Fleet;
+use offblas_core::dispatch::GpuSet;
 use offblas_core::output::warn;
 use offblas_core::runtime::host::{Host, read_profile};
 use std::path::Path;
@@ -35,14 +35,14 @@ pub fn config() -> Config {
     config
 }
 
-pub fn fleet(settings: &Settings) -> device::Result<Fleet> {
-    Fleet::choose(&device::survey()?, settings)
+pub fn gpu_set(settings: &Settings) -> device::Result<GpuSet> {
+    GpuSet::choose(&device::survey()?, settings)
 }
 
 pub struct Here {
     pub host: Host,
     pub provider: Option<Provider>,
-    pub fleet: device::Result<Fleet>,
+    pub gpu_set: device::Result<GpuSet>,
     /// Why the profile is not used.
     pub profile_problem: Option<String>,
 }
@@ -52,11 +52,11 @@ impl Here {
         let (host, profile_problem) =
             Host::examine(&Host::profile_files(settings, &Environment::of_process()), settings);
         let configured = |_| Some(cpu::configured_library(settings.cpu_library.as_ref()?).ok()?.0);
-        Self { host, provider: cpu::default_provider(configured), fleet: fleet(settings), profile_problem }
+        Self { host, provider: cpu::default_provider(configured), gpu_set: gpu_set(settings), profile_problem }
     }
 
     pub fn machine(&self, settings: &Settings) -> Machine<'_> {
-        let machine = self.host.machine(self.provider.as_ref(), self.fleet.as_ref().ok(), settings);
-        if self.fleet.is_ok() { machine } else { Machine { gpus: Err(Reason::NoGpu), ..machine } }
+        let machine = self.host.machine(self.provider.as_ref(), self.gpu_set.as_ref().ok(), settings);
+        if self.gpu_set.is_ok() { machine } else { Machine { gpus: Err(Reason::NoGpu), ..machine } }
     }
 }

@@ -5,10 +5,22 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
+#[path = "../../src/registry.rs"]
+mod registry;
+
+macro_rules! symbols {
+    ({$(
+        $group:literal, typical $typical:tt, benchmark $problem:ident $options:tt, note $note:literal
+        { $($sys:ident $module:ident::$driver:ident [$($element:ident $symbol:ident)*] $parameters:tt;)* }
+    )*}) => { &[$($($(stringify!($symbol),)*)*)*] };
+}
+
+const OFFLOADED: &[&str] = registry!([symbols]);
+
 fn main() {
     println!("cargo::rerun-if-changed=symbols.txt");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("OUT_DIR"));
-    let names = include_str!("symbols.txt").split_whitespace().filter(|name| !offblas_entry::NAMES.contains(name));
+    let names = include_str!("symbols.txt").split_whitespace().filter(|name| !OFFLOADED.contains(name));
     let rows: String = names.enumerate().map(|(index, name)| format!("{index} {name}\n")).collect();
     fs::write(out.join("stubs.rs"), format!("stubs! {{\n{rows}}}\n")).expect("writing the stubs");
 

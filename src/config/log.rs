@@ -1,11 +1,10 @@
 //! Where the trace goes.
-#![allow(unsafe_code)]
 
-use std::ffi::{CString, OsStr, c_int};
+use crate::os::open_in;
+use std::ffi::c_int;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd};
-use std::os::unix::ffi::OsStrExt;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -72,15 +71,4 @@ fn open_without_links(path: &Path, flags: c_int) -> io::Result<File> {
     };
     let folder = open_without_links(parent, libc::O_PATH | libc::O_DIRECTORY)?;
     open_in(Some(&folder), name, flags | libc::O_NOFOLLOW)
-}
-
-fn open_in(folder: Option<&File>, name: &OsStr, flags: c_int) -> io::Result<File> {
-    let (folder, name) = (folder.map_or(libc::AT_FDCWD, File::as_raw_fd), CString::new(name.as_bytes())?);
-    // SAFETY: the name is a C string, and a descriptor that is returned is new.
-    unsafe {
-        match libc::openat(folder, name.as_ptr(), flags | libc::O_CLOEXEC, 0o666) {
-            ..0 => Err(io::Error::last_os_error()),
-            descriptor => Ok(File::from_raw_fd(descriptor)),
-        }
-    }
 }

@@ -1,4 +1,5 @@
 //! Text → [`Settings`]. The file is applied first, then the environment.
+#![forbid(unsafe_code)]
 
 mod files;
 mod keywords;

@@ -30,10 +30,8 @@ pub struct Environment {
 }
 
 impl Environment {
-    #[allow(unsafe_code)]
     pub fn of_process() -> Self {
-        // SAFETY: getauxval only reads the process's auxiliary vector.
-        if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
+        if crate::os::is_privileged() {
             return Self { directory: "/".into(), privileged: true, ..Self::default() };
         }
         let variables = std::env::vars_os()

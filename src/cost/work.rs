@@ -31,14 +31,14 @@ pub struct Work {
 }
 
 impl Work {
-    pub fn new(name: Name, volume: u64, effort: Effort, operands: impl IntoIterator<Item = Operand>) -> Self {
+    pub fn new(name: Name, volume: u64, effort: Effort, operands: impl IntoIterator<Item = Operand<()>>) -> Self {
         let mut work = Self { name, volume, effort, ..Self::default() };
         for operand in operands {
             let bytes = operand.matrix.stored_bytes();
             work.bytes_moved += bytes * (f64::from(operand.is_read()) + f64::from(operand.is_written()));
             work.bytes_returned += bytes * f64::from(operand.is_written());
             work.bytes_held += operand.matrix.bytes() as f64;
-            work.bytes_spanned += operand.matrix.extent().len() as f64;
+            work.bytes_spanned += operand.matrix.span() as f64;
             match operand.access {
                 Access::Replace | Access::Update => work.bytes_saved += bytes,
                 Access::Write if bytes >= FRESH_BYTES => work.bytes_fresh += bytes,
@@ -46,9 +46,5 @@ impl Work {
             }
         }
         work
-    }
-
-    pub fn tiled(self, bytes_shared: f64) -> Self {
-        Self { bytes_shared: Some(bytes_shared), ..self }
     }
 }

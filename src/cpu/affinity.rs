@@ -1,7 +1,7 @@
 //! The cores that threads may run on.
 
 use super::library::Handle;
-use super::objects::Objects;
+use super::objects::{Detail, Objects};
 use std::ffi::c_int;
 use std::mem::transmute;
 
@@ -41,7 +41,7 @@ impl Cores {
     /// The cores of all of OpenMP's places, if it has tied this thread to one. The program still runs on them all.
     pub fn of_openmp() -> Option<Self> {
         BINDING_VARIABLES.iter().find_map(std::env::var_os)?;
-        let (own, objects) = (Self::allowed(THIS_THREAD)?, Objects::loaded());
+        let (own, objects) = (Self::allowed(THIS_THREAD)?, Objects::loaded(Detail::Addresses));
         let mut runtimes = objects.0.iter().filter_map(|object| openmp_places(&Handle::of(object)?));
         Self::of(runtimes.find(|places| places.contains(&own))?.into_iter().flat_map(Self::each))
     }

@@ -1,6 +1,6 @@
 //! The dynamic loader.
 
-use super::objects::{Object, Objects};
+use super::objects::{Detail, Object, Objects};
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ops::{Deref, Range};
 use std::path::PathBuf;
@@ -22,7 +22,7 @@ impl Handle {
 
     /// The object that holds `address`, and the addresses it spans.
     pub fn containing(address: usize) -> Option<(Self, Range<usize>)> {
-        let object = Objects::loaded().0.into_iter().find(|object| object.span.contains(&address))?;
+        let object = Objects::loaded(Detail::Addresses).0.into_iter().find(|object| object.span.contains(&address))?;
         Some((Self::of(&object)?, object.span))
     }
 }
@@ -71,12 +71,12 @@ impl Library {
     }
 
     pub fn loaded_paths() -> impl Iterator<Item = PathBuf> {
-        Objects::loaded().0.into_iter().map(|object| object.path().to_owned())
+        Objects::loaded(Detail::Addresses).0.into_iter().map(|object| object.path().to_owned())
     }
 
     /// The file of the loaded object that holds `address`.
     pub fn path_at(address: usize) -> Option<PathBuf> {
-        let objects = Objects::loaded();
+        let objects = Objects::loaded(Detail::Addresses);
         Some(objects.0[objects.index_at(address)?].path().to_owned())
     }
 

@@ -6,6 +6,7 @@ pub mod fortran;
 mod library;
 mod objects;
 mod provider;
+pub mod routines;
 mod scope;
 
 pub use affinity::cores;

@@ -14,6 +14,15 @@ const DT_RELASZ: i64 = 8;
 const DT_SONAME: i64 = 14;
 const DT_JMPREL: i64 = 23;
 
+/// How much to read of each object. Each level includes those before it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail<'a> {
+    Addresses,
+    Dependencies,
+    /// This reads every relocation, which can take milliseconds.
+    ImportsOf(&'a CStr),
+}
+
 pub struct Object {
     /// Empty for the program itself.
     pub name: CString,
@@ -38,24 +47,19 @@ impl Object {
 pub struct Objects(pub Vec<Object>);
 
 impl Objects {
-    pub fn loaded() -> Self {
-        Self::with_imports_of(None)
-    }
-
-    /// This reads every relocation of every object, which can take milliseconds.
-    pub fn with_imports_of(symbol: Option<&CStr>) -> Self {
-        type Search<'a> = (Option<&'a CStr>, Vec<Object>);
+    pub fn loaded(detail: Detail) -> Self {
+        type Search<'a> = (Detail<'a>, Vec<Object>);
 
         /// Only reads: calling the loader from here can deadlock.
         unsafe extern "C" fn collect(info: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
             // SAFETY: `search` is the pair below, and the loader keeps the object mapped during the callback.
             unsafe {
-                let (symbol, objects) = &mut *search.cast::<Search>();
-                objects.push(describe(&*info, *symbol));
+                let (detail, objects) = &mut *search.cast::<Search>();
+                objects.push(describe(&*info, *detail));
             }
             0
         }
-        let mut search: Search = (symbol, Vec::new());
+        let mut search: Search = (detail, Vec::new());
         // SAFETY: `collect` gets the pointer it expects and keeps nothing.
         unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut search).cast()) };
         Self(search.1)
@@ -77,7 +81,7 @@ impl Objects {
 
 /// # Safety
 /// `info` describes an object that stays mapped meanwhile.
-unsafe fn describe(info: &libc::dl_phdr_info, symbol: Option<&CStr>) -> Object {
+unsafe fn describe(info: &libc::dl_phdr_info, detail: Detail) -> Object {
     let base = info.dlpi_addr as usize;
     // SAFETY: the loader gives a C string and that many headers.
     let (name, headers) =
@@ -87,11 +91,12 @@ unsafe fn describe(info: &libc::dl_phdr_info, symbol: Option<&CStr>) -> Object {
     let end = of_kind(libc::PT_LOAD).map(|header| header.p_vaddr + header.p_memsz).max().unwrap_or(0) as usize;
     let span = base.wrapping_add(start)..base.wrapping_add(end);
 
-    let entries: &[[i64; 2]] = of_kind(libc::PT_DYNAMIC).next().map_or(&[], |header| {
-        let first = base.wrapping_add(header.p_vaddr as usize) as *const [i64; 2];
-        // SAFETY: the dynamic segment is an array of tags with their values.
-        unsafe { std::slice::from_raw_parts(first, header.p_memsz as usize / size_of::<[i64; 2]>()) }
-    });
+    let entries: &[[i64; 2]] =
+        of_kind(libc::PT_DYNAMIC).next().filter(|_| detail != Detail::Addresses).map_or(&[], |header| {
+            let first = base.wrapping_add(header.p_vaddr as usize) as *const [i64; 2];
+            // SAFETY: the dynamic segment is an array of tags with their values.
+            unsafe { std::slice::from_raw_parts(first, header.p_memsz as usize / size_of::<[i64; 2]>()) }
+        });
     let values = |wanted| {
         let used = entries.iter().take_while(|[tag, _]| *tag != 0);
         used.filter(move |[tag, _]| *tag == wanted).map(|[_, value]| *value as usize)
@@ -107,6 +112,7 @@ unsafe fn describe(info: &libc::dl_phdr_info, symbol: Option<&CStr>) -> Object {
         },
         None => &[],
     };
+    let symbol = if let Detail::ImportsOf(symbol) = detail { Some(symbol) } else { None };
     let imports = symbol.zip(table(DT_SYMTAB)).is_some_and(|(wanted, symbols)| {
         let all = [(DT_JMPREL, DT_PLTRELSZ), (DT_RELA, DT_RELASZ)].into_iter().flat_map(relocations);
         all.map(|[_, info, _]| (info >> 32) as usize).filter(|&index| index != 0).any(|index| {

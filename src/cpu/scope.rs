@@ -2,7 +2,7 @@
 //! several of one name: PyTorch brings its own `dgemm_`, and Debian's libopenblas64 has one with 64-bit integers.
 
 use super::library::{Handle, Library};
-use super::objects::Objects;
+use super::objects::{Detail, Objects};
 use super::provider::{Provider, Spelling, Symbol, Width};
 use std::ffi::CString;
 use std::ops::Range;
@@ -63,7 +63,7 @@ impl Search {
 
 /// The routine that code at `caller` would have reached, and the callers that it holds for.
 fn reachable(symbol: Symbol, caller: usize, either_width: bool) -> Result<(Option<Provider>, Range<usize>), Missing> {
-    let search = Search::new(symbol, Objects::loaded());
+    let search = Search::new(symbol, Objects::loaded(Detail::Dependencies));
     if let Some((provider, 0)) = search.global {
         return Ok((Some(provider), EVERY_CALLER));
     }
@@ -74,7 +74,7 @@ fn reachable(symbol: Symbol, caller: usize, either_width: bool) -> Result<(Optio
         return Ok((Some(provider), callers));
     }
     let name = CString::new(symbol.to_string()).unwrap_or_default();
-    let search = Search::new(symbol, Objects::with_imports_of(Some(&name)));
+    let search = Search::new(symbol, Objects::loaded(Detail::ImportsOf(&name)));
     let provider = match search.objects.index_at(caller) {
         Some(own) if search.objects.0[own].imports => search.any(),
         _ => search.through_importers(either_width)?,

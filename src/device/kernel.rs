@@ -1,9 +1,12 @@
 //! The computations a device can run. Sizes and precision come from the views.
 
 use crate::matrix::{Gpu, Matrix, Op, Side};
-use crate::scalar::Scalar;
+use crate::scalar::{Precision, Scalar};
 
 type M = Matrix<Gpu>;
+
+/// The precision in which 32-bit integers travel.
+pub const INTEGER: Precision = Precision::Single;
 
 /// Kernels that not every installation has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +88,70 @@ pub enum Kernel {
 }
 
 impl Kernel {
+    /// Every matrix that it reads or writes. The first has the kernel's precision.
+    pub fn matrices(&self) -> Vec<M> {
+        use Factor::*;
+        match *self {
+            Self::Gemm { a, b, c, .. } | Self::Symm { a, b, c, .. } | Self::Trmm { a, b, c, .. } => vec![a, b, c],
+            Self::Gram { a, c: b, .. } | Self::Trsm { a, b, .. } | Self::ScaleColumns { a, by: b } => vec![a, b],
+            Self::Copy { from, to, .. } | Self::CopyTriangle { from, to } => vec![from, to],
+            Self::Zero { c } => vec![c],
+            Self::Factor(factor) => match factor {
+                Getrf { a, pivots: b } | Potrf { a, info: b } | Syevd { a, w: b, .. } => vec![a, b],
+                Geqrf { a, tau } | Orgqr { a, tau } => vec![a, tau],
+                Getrs { a, pivots: b, b: c, .. } | Ormqr { a, tau: b, c, .. } => vec![a, b, c],
+                Geev { a, w, right } => [a, w].into_iter().chain(right).collect(),
+                Svd { a, s, vectors } => {
+                    [a, s].into_iter().chain(vectors.into_iter().flat_map(<[M; 2]>::from)).collect()
+                }
+            },
+        }
+    }
+
+    /// Whether the shapes and precisions agree, so that it stays within its matrices.
+    pub fn is_consistent(&self) -> bool {
+        use Factor::*;
+        let precision = self.matrices()[0].precision();
+        let is = |m: M, shape| (m.rows(), m.cols()) == shape && m.precision() == precision;
+        let stands_beside = |a, side, b: M| is(a, (b.length(side), b.length(side))) && is(b, (b.rows(), b.cols()));
+        let holds = |m: M, length, precision| (m.rows(), m.cols(), m.precision()) == (length, 1, precision);
+        let (square, short) = (|a: M| (a.rows(), a.rows()), |a: M| a.rows().min(a.cols()));
+        match *self {
+            Self::Gemm { op_a, a, op_b, b, c, .. } => {
+                let (m, k) = op_a.orient(a.rows(), a.cols());
+                is(b, op_b.orient(k, c.cols())) && is(c, (m, c.cols()))
+            }
+            Self::Symm { side, a, b, c, .. } | Self::Trmm { side, a, b, c, .. } => {
+                stands_beside(a, side, b) && is(c, (b.rows(), b.cols()))
+            }
+            Self::Gram { op, a, c, .. } => is(c, square(c)) && op.orient(a.rows(), a.cols()).0 == c.rows(),
+            Self::Trsm { side, a, b, .. } => stands_beside(a, side, b),
+            Self::ScaleColumns { a, by } => is(by, (a.cols(), 1)),
+            Self::Zero { .. } => true,
+            Self::Copy { op, from, to } => is(to, op.orient(from.rows(), from.cols())),
+            Self::CopyTriangle { from, to } => is(from, square(from)) && is(to, square(from)),
+            Self::Factor(factor) => match factor {
+                Getrf { a, pivots } => holds(pivots, short(a), INTEGER),
+                Getrs { a, pivots, b, .. } => stands_beside(a, Side::Left, b) && holds(pivots, a.rows(), INTEGER),
+                Potrf { a, info } => is(a, square(a)) && holds(info, 1, INTEGER),
+                Geqrf { a, tau } => is(tau, (short(a), 1)),
+                Orgqr { a, tau } => is(tau, (tau.rows(), 1)) && tau.rows() <= a.cols() && a.cols() <= a.rows(),
+                Ormqr { side, a, tau, c, .. } => {
+                    is(tau, (short(a), 1)) && is(a, (c.length(side), short(a))) && is(c, (c.rows(), c.cols()))
+                }
+                Syevd { a, w, .. } => is(a, square(a)) && holds(w, a.rows(), precision.real()),
+                Geev { a, w, right } => {
+                    let values = a.rows() * if precision.is_complex() { 1 } else { 2 };
+                    is(w, (values, 1)) && [a].into_iter().chain(right).all(|m| is(m, square(a)))
+                }
+                Svd { a, s, vectors } => {
+                    let are_square = vectors.is_none_or(|(u, vh)| is(u, square(a)) && is(vh, square(a)));
+                    is(a, square(a)) && are_square && holds(s, a.rows(), precision.real())
+                }
+            },
+        }
+    }
+
     /// `C = op(A) op(A)ᴴ`
     pub fn gram(op: Op, a: M, c: M) -> Self {
         Self::Gram { alpha: Scalar::ONE, op, a, beta: Scalar::ZERO, c }
@@ -121,11 +188,8 @@ pub enum Factor {
         pivots: M,
         b: M,
     },
-    Potrf {
-        a: M,
-    },
     /// Leaves `info` on the device instead, as one 32-bit integer, so that its launch does not wait for it.
-    QueuedPotrf {
+    Potrf {
         a: M,
         info: M,
     },

@@ -9,7 +9,7 @@ mod kernel;
 
 pub use budget::Budget;
 pub use inherited::disown;
-pub use kernel::{Factor, Feature, Kernel};
+pub use kernel::{Factor, Feature, INTEGER, Kernel};
 
 #[cfg(not(feature = "emulated"))]
 use cuda as platform;
@@ -19,10 +19,11 @@ pub use platform::{
     START_BYTES, can_access_peer, is_absent, is_device_memory, open, program_may_start_gpu, program_uses_gpu, survey,
 };
 
-use crate::matrix::{Gpu, Host, Matrix};
+use crate::matrix::{Gpu, Matrix, Raw};
 use crate::scalar::Precision;
 use std::fmt;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Error {
@@ -58,6 +59,26 @@ impl fmt::Display for Error {
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
+
+/// Turns a panic into an error.
+pub fn catch_panic<T>(step: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::Failed(format!("internal error: {}", text.unwrap_or("panic"))))
+    })
+}
+
+/// An allocation on a device, aligned to 256 bytes. Only that device makes one, and freeing it consumes it. One that is
+/// dropped is leaked, since a lost device must not be called.
+#[derive(Debug)]
+#[must_use]
+pub struct DeviceBuffer(Range<usize>);
+
+impl DeviceBuffer {
+    pub fn extent(&self) -> Range<usize> {
+        self.0.clone()
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Attributes {
@@ -109,8 +130,8 @@ pub struct Mark {
     position: u64,
 }
 
-/// One GPU, driven from one thread. Copies and kernels are queued and finish later; the memory
-/// they name must stay as it is until a later mark of their stream is reached.
+/// One GPU, driven from one thread. Copies and kernels are queued and finish later.
+#[allow(unsafe_code)]
 pub trait Device {
     /// False once the program has reset the GPU, which frees our memory and streams with its own.
     fn is_intact(&mut self) -> bool;
@@ -123,11 +144,10 @@ pub trait Device {
 
     /// The bytes that the [`Budget`] still allows.
     fn room(&mut self) -> Result<usize>;
-    /// Device memory, aligned to 256 bytes.
-    fn allocate(&mut self, bytes: usize) -> Result<usize>;
-    fn free(&mut self, address: usize, bytes: usize);
+    fn allocate(&mut self, bytes: usize) -> Result<DeviceBuffer>;
+    fn free(&mut self, buffer: DeviceBuffer);
     /// Page-locked host memory, which lasts as long as the device.
-    fn allocate_pinned(&mut self, bytes: usize) -> Result<usize>;
+    fn allocate_pinned(&mut self, bytes: usize) -> Result<Raw>;
     /// Locks whole pages of the program's, and returns the device's address for them.
     fn register(&mut self, pages: Range<usize>, writable: bool) -> Result<usize>;
     fn unregister(&mut self, start: usize);
@@ -137,12 +157,24 @@ pub trait Device {
     fn await_program(&mut self) -> Result<()>;
 
     /// Copies a whole rectangle from pinned memory.
-    fn upload(&mut self, from: Matrix<Host>, to: Matrix<Gpu>) -> Result<()>;
+    ///
+    /// # Safety
+    /// The two have one shape, and stay allocated and otherwise untouched until a later mark of the stream is reached.
+    unsafe fn upload(&mut self, from: Matrix<Raw>, to: Matrix<Gpu>) -> Result<()>;
     /// Copies a whole rectangle to pinned memory.
-    fn download(&mut self, from: Matrix<Gpu>, to: Matrix<Host>) -> Result<()>;
+    ///
+    /// # Safety
+    /// As for [`Self::upload`].
+    unsafe fn download(&mut self, from: Matrix<Gpu>, to: Matrix<Raw>) -> Result<()>;
     /// Copies a whole rectangle to or from registered pages, or the memory of a peer or of the program.
-    fn copy(&mut self, stream: Stream, from: Matrix<Gpu>, to: Matrix<Gpu>) -> Result<()>;
-    fn launch(&mut self, kernel: &Kernel) -> Result<()>;
+    ///
+    /// # Safety
+    /// As for [`Self::upload`].
+    unsafe fn copy(&mut self, stream: Stream, from: Matrix<Gpu>, to: Matrix<Gpu>) -> Result<()>;
+    /// # Safety
+    /// The kernel [is consistent](Kernel::is_consistent), and its matrices stay allocated until a later mark of the
+    /// compute stream is reached.
+    unsafe fn launch(&mut self, kernel: &Kernel) -> Result<()>;
 
     fn mark(&mut self, stream: Stream) -> Result<Mark>;
     fn reached(&mut self, mark: Mark) -> Result<bool>;

@@ -4,7 +4,7 @@
 //! routes would depend on how fast it went.
 
 use super::engine::Engine;
-use super::{Context, guard, lifecycle};
+use super::{Context, health, lifecycle};
 use crate::cost::{self, Admission, Decision, Ledger, Machine, Reason, Work};
 use crate::device;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -45,13 +45,13 @@ pub fn admit(work: &Work, context: &Context) -> (Decision, Option<&'static Engin
     let without_gpu = |reason| (decide(&Machine { gpus: Err(reason), ..(context.machine)(None) }), None);
     loop {
         let is_surveyed = is_surveyed();
-        let machine = match lifecycle::known_fleet() {
+        let machine = match lifecycle::known_gpu_set() {
             Some(Err(reason)) => return without_gpu(reason),
-            fleet => (context.machine)(fleet.and_then(Result::ok).filter(|_| is_surveyed)),
+            gpu_set => (context.machine)(gpu_set.and_then(Result::ok).filter(|_| is_surveyed)),
         };
         let decision = decide(&machine);
         let (true, Ok(gpus)) = (decision.reason.is_gpu(), machine.gpus) else { return (decision, None) };
-        if let Err(reason) = guard::health() {
+        if let Err(reason) = health::check() {
             return without_gpu(reason);
         }
         let by_ledger = |ledger: &mut Ledger| match decision.reason {
@@ -87,7 +87,7 @@ pub fn admit(work: &Work, context: &Context) -> (Decision, Option<&'static Engin
                 return match lifecycle::engine(settings) {
                     // Whether the GPUs copy from one another is known only now. It changes no result.
                     Ok(engine) if decision.route.devices > 1 => {
-                        let peer_to_peer = decide(&(context.machine)(Some(engine.fleet()))).route.peer_to_peer;
+                        let peer_to_peer = decide(&(context.machine)(Some(engine.gpu_set()))).route.peer_to_peer;
                         (Decision { route: cost::Route { peer_to_peer, ..decision.route }, ..decision }, Some(engine))
                     }
                     Ok(engine) => (decision, Some(engine)),

@@ -1,16 +1,18 @@
 //! The callers' side of the GPU threads, one to a device.
 
-use super::fleet::Fleet;
-use super::guard::{self, GRACE, Loading, POLL};
-use super::patience::Patience;
-use super::worker::{Order, Request, Share, Worker, spin};
+use super::gpu_set::GpuSet;
+use super::health;
+use super::hooks::{GRACE, Loading, POLL};
+use super::wait_budget::WaitBudget;
+use super::worker::{Answer, Order, Request, Share, Worker, spin};
+use crate::caller::{CallerMemory, CpuProduct, Outputs};
 use crate::config::Settings;
-use crate::cost::{Reason, Strategy};
+use crate::cost::{Reason, Route, Strategy};
 use crate::device;
 use crate::longjmp;
 use crate::routines::Routine;
 use crate::scalar::Precision;
-use crate::transfer::{self, Job, Traffic};
+use crate::transfer::{self, Job, Limits, Traffic};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -23,7 +25,7 @@ const SHORT_CALL: Duration = Duration::from_millis(2);
 const SLICE: Duration = Duration::from_millis(50);
 
 pub struct Engine {
-    fleet: &'static Fleet,
+    gpu_set: &'static GpuSet,
     workers: Vec<Worker>,
     /// Held while a call's shares are queued, so that every device meets the calls in one order.
     queueing: Mutex<()>,
@@ -63,21 +65,22 @@ impl Drop for Turn<'_> {
 }
 
 fn give_up_waiting() {
-    guard::give_up(format_args!("the GPU did not answer in time (see GPU_TIMEOUT)"));
+    health::give_up(format_args!("the GPU did not answer in time (see GPU_TIMEOUT)"));
 }
 
 impl Engine {
-    pub fn start(fleet: &'static Fleet, settings: &'static Settings) -> device::Result<Self> {
-        let starting: Vec<_> = (0..fleet.members.len()).map(|index| Worker::start(fleet, index, settings)).collect();
+    pub fn start(gpu_set: &'static GpuSet, settings: &'static Settings) -> device::Result<Self> {
+        let starting: Vec<_> =
+            (0..gpu_set.members.len()).map(|index| Worker::start(gpu_set, index, settings)).collect();
         // Every one is waited for, even after a failure.
         let started: Vec<_> = starting.into_iter().map(|wait| wait()).collect();
         let (workers, peer_rates): (Vec<_>, Vec<_>) = started.into_iter().collect::<device::Result<_>>()?;
-        fleet.peer_bytes.get_or_init(|| peer_rates.into_iter().fold(f64::INFINITY, f64::min));
-        Ok(Self { fleet, workers, queueing: Mutex::new(()), backlog: 0.into(), turned_away: false.into() })
+        gpu_set.peer_bytes.get_or_init(|| peer_rates.into_iter().fold(f64::INFINITY, f64::min));
+        Ok(Self { gpu_set, workers, queueing: Mutex::new(()), backlog: 0.into(), turned_away: false.into() })
     }
 
-    pub fn fleet(&self) -> &'static Fleet {
-        self.fleet
+    pub fn gpu_set(&self) -> &'static GpuSet {
+        self.gpu_set
     }
 
     pub fn warm_up(&self, precision: Precision, with_solver: bool) {
@@ -91,21 +94,21 @@ impl Engine {
         Turn { engine: self, own: own.into(), ahead: self.backlog.fetch_add(own, Relaxed) }
     }
 
-    /// Runs `meanwhile` on this thread while the devices work. After a failure, the input is as it was.
+    /// Computes `beside` on this thread while the devices work. After a failure, their input is as it was.
     pub fn run(
         &self,
         turn: &Turn,
-        routine: &dyn Routine,
-        job: Job,
-        patience: Patience,
-        meanwhile: impl FnOnce(),
-    ) -> (Result<(), Reason>, Traffic) {
-        let devices = job.route().devices;
+        (routine, beside): (Arc<dyn Routine>, Option<CpuProduct>),
+        memory: &mut CallerMemory,
+        (route, limits): (Route, Limits),
+        budget: WaitBudget,
+    ) -> (Answer, Traffic) {
+        let (devices, arrays) = (route.devices, memory.arrays());
         let others_are_calling = self.turned_away.swap(false, Relaxed) || turn.ahead > 0;
-        let awake = if others_are_calling || job.is_crowded() { Duration::ZERO } else { SHORT_CALL };
-        // SAFETY: `collect` returns only once no worker can use the routine again, and nothing before it unwinds.
-        let order =
-            Arc::new(Order::new(unsafe { std::mem::transmute::<&dyn Routine, &'static dyn Routine>(routine) }, job));
+        let awake = if others_are_calling || limits.is_crowded { Duration::ZERO } else { SHORT_CALL };
+        // SAFETY: `memory` is borrowed until `collect` or `await_shares` has seen every share to its end, and nothing
+        // before them unwinds.
+        let order = Arc::new(unsafe { Order::new(routine, Job::new(arrays, route, limits)) });
         let (reply, replies) = mpsc::sync_channel(devices);
         let queueing = (devices > 1).then(|| self.queueing.lock());
         for (index, worker) in self.workers[..devices].iter().enumerate() {
@@ -113,17 +116,19 @@ impl Engine {
         }
         drop((queueing, reply));
         let on_jump = || {
-            self.await_shares(&order, patience);
+            self.await_shares(&order, budget);
             order.job.finish();
             turn.end();
         };
         let result = longjmp::with_cleanup(&on_jump, || {
-            let side = std::panic::catch_unwind(std::panic::AssertUnwindSafe(meanwhile));
-            self.collect(&order, &replies, awake, patience).and(side.map_err(|_| Reason::GpuFailed))
+            // SAFETY: `memory` is borrowed, and a split gives the devices the other part of C.
+            let multiply = || beside.map(|product| unsafe { arrays.multiply(product) });
+            let side = std::panic::catch_unwind(std::panic::AssertUnwindSafe(multiply));
+            side.map_err(|_| Reason::GpuFailed).and(self.collect(&order, &replies, awake, budget))
         });
         if result.is_err() {
-            // SAFETY: each share has returned, never began, or has had its watch shut.
-            unsafe { order.job.take_back() };
+            // SAFETY: each share has returned, never began, or has had its worker shut out.
+            unsafe { order.job.roll_back() };
         }
         order.job.finish();
         (result, order.job.traffic())
@@ -132,22 +137,22 @@ impl Engine {
     fn collect(
         &self,
         order: &Order,
-        replies: &Receiver<(usize, Result<(), Reason>)>,
+        replies: &Receiver<(usize, Answer)>,
         awake: Duration,
-        mut patience: Patience,
-    ) -> Result<(), Reason> {
-        let mut results = vec![None; order.job.route().devices];
+        mut budget: WaitBudget,
+    ) -> Answer {
+        let mut results = order.unanswered();
         let mut arrived = spin(replies, awake, transfer::pause);
-        while results.contains(&None) {
+        while results.iter().any(Option::is_none) {
             match arrived.take().map_or_else(|| replies.recv_timeout(SLICE), Ok) {
                 Ok((index, result)) => results[index] = Some(result),
                 Err(RecvTimeoutError::Disconnected) => break,
                 Err(RecvTimeoutError::Timeout) => {
-                    let is_late = !patience.spend(SLICE);
+                    let is_late = !budget.spend(SLICE);
                     if is_late {
                         give_up_waiting();
                     }
-                    if guard::is_stopped() {
+                    if health::is_stopped() {
                         replies.try_iter().for_each(|(index, result)| results[index] = Some(result));
                         self.abandon(order, &mut results, is_late);
                         replies.try_iter().for_each(|(index, result)| results[index] = Some(result));
@@ -155,17 +160,20 @@ impl Engine {
                 }
             }
         }
-        results.into_iter().try_for_each(|result| result.unwrap_or(Err(Reason::GpuFailed)))
+        let outputs = results.into_iter().map(|result| result.unwrap_or(Err(Reason::GpuFailed)));
+        Ok(outputs.collect::<Result<Vec<Outputs>, _>>()?.into_iter().flatten().collect())
     }
 
-    /// For a caller that a signal handler's `siglongjmp` is taking out of the call. The workers read its frames and
-    /// write its arrays, so the jump has to wait for them.
-    fn await_shares(&self, order: &Order, mut patience: Patience) {
-        let mut results = vec![None; order.job.route().devices];
-        while results.contains(&None) {
+    /// For a caller that a signal handler's `siglongjmp` is taking out of the call. The workers write its arrays,
+    /// so the jump has to wait for them.
+    fn await_shares(&self, order: &Order, mut budget: WaitBudget) {
+        let mut results = order.unanswered();
+        while results.iter().any(Option::is_none) {
             std::thread::sleep(POLL);
-            (0..results.len()).filter(|&index| order.has_ended(index)).for_each(|index| results[index] = Some(Ok(())));
-            if results.contains(&None) && !patience.spend(POLL) {
+            (0..results.len())
+                .filter(|&index| order.has_ended(index))
+                .for_each(|index| results[index] = Some(Ok(vec![])));
+            if results.iter().any(Option::is_none) && !budget.spend(POLL) {
                 give_up_waiting();
                 self.abandon(order, &mut results, true);
             }
@@ -173,14 +181,14 @@ impl Engine {
     }
 
     /// Cancels the shares that have not begun, and if the call `is_late`, shuts out those that have.
-    fn abandon(&self, order: &Order, results: &mut [Option<Result<(), Reason>>], is_late: bool) {
+    fn abandon(&self, order: &Order, results: &mut [Option<Answer>], is_late: bool) {
         // A device that writes the caller's memory itself cannot be kept from doing so late.
         let can_shut = order.job.route().strategy == Strategy::Staged;
         for (index, result) in results.iter_mut().enumerate().filter(|(_, result)| result.is_none()) {
             if order.cancel(index) {
                 *result = Some(Err(if is_late { Reason::TimedOut } else { Reason::GpuFailed }));
             } else if is_late && can_shut {
-                self.workers[index].shut();
+                self.workers[index].shut_out();
                 *result = Some(Err(Reason::TimedOut));
             }
         }

@@ -4,34 +4,37 @@
 
 mod admission;
 mod engine;
-mod fleet;
-mod guard;
+mod gpu_set;
+mod health;
+mod hooks;
 mod lifecycle;
-mod patience;
 mod thread;
+mod wait_budget;
 mod worker;
 
 pub use admission::{is_surveyed, passed_on_cpu};
-pub use fleet::Fleet;
+pub use gpu_set::GpuSet;
 pub use lifecycle::{Status, is_left_to_program, status, survey};
 pub use thread::is_ours as on_own_thread;
 
+use crate::caller::CallerMemory;
 use crate::config::{Mode, Settings};
 use crate::cost::{self, Decision, Machine, Reason, Route, Strategy, Work};
 use crate::device;
-use crate::matrix::Matrix;
+use crate::matrix::Operand;
 use crate::output::warn;
-use crate::routines::Routine;
-use crate::transfer::{Job, Limits, Traffic};
+use crate::routines::{Routine, Split};
+use crate::transfer::{Limits, Traffic};
 use engine::Engine;
-use patience::Patience;
+use std::sync::Arc;
+use wait_budget::WaitBudget;
 
 /// What a call is decided by.
 pub struct Context<'a> {
     pub settings: &'static Settings,
     pub mode: Mode,
     /// The machine with these GPUs or, before any are known, with those it is presumed to have.
-    pub machine: &'a dyn Fn(Option<&Fleet>) -> Machine<'static>,
+    pub machine: &'a dyn Fn(Option<&GpuSet>) -> Machine<'static>,
     /// The call comes from the CPU routine of another, which the start-up ledger has counted.
     pub is_counted: bool,
 }
@@ -50,60 +53,76 @@ impl From<Decision> for Outcome {
     }
 }
 
-pub fn dispatch(routine: &dyn Routine, query: &dyn Fn(), context: &Context) -> Outcome {
+pub fn dispatch(routine: &Arc<dyn Routine>, memory: &mut CallerMemory, query: &dyn Fn(), context: &Context) -> Outcome {
     let work = routine.work();
     let outcome = match admission::admit(&work, context) {
-        (decision, Some(engine)) => match routine.prepare(query) {
-            Ok(()) => offload(routine, &work, engine, decision, context),
+        (decision, Some(engine)) => match routine.check_workspace(query, memory) {
+            Ok(()) => offload(routine, memory, &work, engine, decision, context),
             Err(reason) => decision.because(reason).into(),
         },
         (decision, None) => decision.into(),
     };
     let settled = matches!(outcome.decision.reason, Reason::Disabled | Reason::Degenerate | Reason::ExtremeValues);
-    if !outcome.is_answered && !settled && routine.run_on_cpu() {
+    if !outcome.is_answered
+        && !settled
+        && let Some(outputs) = routine.run_on_cpu(memory)
+    {
+        memory.commit(outputs);
         passed_on_cpu(&outcome.decision);
         return Outcome { decision: outcome.decision.because(Reason::Blocked), is_answered: true, ..outcome };
     }
     outcome
 }
 
-fn offload(routine: &dyn Routine, work: &Work, engine: &Engine, decision: Decision, context: &Context) -> Outcome {
+fn offload(
+    routine: &Arc<dyn Routine>,
+    memory: &mut CallerMemory,
+    work: &Work,
+    engine: &Engine,
+    decision: Decision,
+    context: &Context,
+) -> Outcome {
     let (settings, predicted) = (context.settings, decision.gpu_seconds.unwrap_or(0.0));
     let turn = engine.take_turn(predicted);
     if decision.reason == Reason::GpuFaster && turn.wait() >= decision.saving() {
         turn.leave();
         return decision.because(Reason::Busy).into();
     }
-    let (machine, devices) = ((context.machine)(Some(engine.fleet())), decision.route.devices);
+    let (machine, devices) = ((context.machine)(Some(engine.gpu_set())), decision.route.devices);
     let threads = machine.copy_threads_for(work, settings);
     let is_crowded = devices == 1 && threads + machine.cpu.threads > machine.cores;
-    let job =
-        Job::new(decision.route, Limits { threads: (threads / devices).max(1), panel: settings.tile_dim, is_crowded });
-    let patience = Patience::new(settings.timeout, turn.wait() + predicted);
+    let limits = Limits { threads: (threads / devices).max(1), panel: settings.tile_dim, is_crowded };
+    let budget = WaitBudget::new(settings.timeout, turn.wait() + predicted);
     let cpu_share = settings.cpu_ratios.get(work.name).filter(|_| decision.reason != Reason::Resident);
-    let (result, traffic, is_answered) = match cpu_share.and_then(|share| routine.split(share)) {
-        Some([on_gpu, on_cpu]) => {
-            let (result, traffic) = engine.run(&turn, on_gpu.as_ref(), job, patience, || assert!(on_cpu.run_on_cpu()));
-            // The CPU's part is done, so the original call cannot be repeated.
-            (result, traffic, result.is_ok() || on_gpu.run_on_cpu())
-        }
-        None => {
-            let (result, traffic) = engine.run(&turn, routine, job, patience, || {});
-            (result.inspect(|()| routine.conclude()), traffic, result.is_ok())
-        }
+    let (parts, fallback) = match cpu_share.and_then(|share| routine.split(share)) {
+        Some(Split { on_gpu, on_cpu, fallback }) => ((on_gpu, Some(on_cpu)), Some(fallback)),
+        None => ((Arc::clone(routine), None), None),
     };
-    Outcome { decision: decision.because(result.err().unwrap_or(decision.reason)), traffic, is_answered }
+    match engine.run(&turn, parts, memory, (decision.route, limits), budget) {
+        (Ok(outputs), traffic) => {
+            memory.commit(outputs);
+            Outcome { decision, traffic, is_answered: true }
+        }
+        (Err(reason), traffic) => {
+            // The CPU's part of a split call is done, so the original call cannot be repeated.
+            let is_answered = fallback.map(|product| memory.multiply(product)).is_some();
+            Outcome { decision: decision.because(reason), traffic, is_answered }
+        }
+    }
 }
 
 /// Runs a Level 3 call if it has an operand in device memory. No CPU routine could, whatever the settings say.
-pub fn dispatch_resident(routine: &dyn Routine, context: &Context) -> Option<Outcome> {
-    let is_resident = |matrix: Matrix<_>| !matrix.whole().is_empty() && device::is_device_memory(matrix.address());
-    routine.operands().iter().find(|operand| is_resident(operand.matrix))?;
+pub fn dispatch_resident(routine: &Arc<dyn Routine>, memory: &mut CallerMemory, context: &Context) -> Option<Outcome> {
+    let arrays = memory.arrays();
+    let is_resident = |Operand { matrix, .. }: Operand| {
+        !matrix.whole().is_empty() && device::is_device_memory(arrays.locate(matrix, false).address())
+    };
+    routine.operands().into_iter().any(is_resident).then_some(())?;
     let work = routine.work();
     let outcome = lifecycle::engine(context.settings).map(|engine| {
-        let estimates = cost::decide(&work, &(context.machine)(Some(engine.fleet())), context.settings, Mode::Gpu);
+        let estimates = cost::decide(&work, &(context.machine)(Some(engine.gpu_set())), context.settings, Mode::Gpu);
         let route = Route { strategy: Strategy::Resident, ..Route::default() };
-        offload(routine, &work, engine, Decision { reason: Reason::Resident, route, ..estimates }, context)
+        offload(routine, memory, &work, engine, Decision { reason: Reason::Resident, route, ..estimates }, context)
     });
     match outcome {
         Ok(outcome) if outcome.is_answered => Some(outcome),

@@ -1,8 +1,10 @@
 //! The thread that drives one device.
 
-use super::fleet::Fleet;
-use super::guard::{self, Loading};
+use super::gpu_set::GpuSet;
+use super::health;
+use super::hooks::{self, Loading};
 use super::thread;
+use crate::caller::{CallerMemory, Outputs};
 use crate::config::Settings;
 use crate::cost::{Reason, Route};
 use crate::device::{self, Error, Feature, Kernel, Options};
@@ -11,7 +13,7 @@ use crate::name::Name;
 use crate::output::warn;
 use crate::routines::Routine;
 use crate::scalar::{Precision, Scalar};
-use crate::transfer::{self, Failure, Job, Limits, Link, Watch};
+use crate::transfer::{self, CancelGate, Failure, Job, Limits, Link, PoolHandle};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::sync::{Arc, Once};
@@ -24,8 +26,7 @@ const WARM_UP_ORDER: usize = 256;
 
 /// One call, for all its devices.
 pub struct Order {
-    /// Not to be used for a share that has been cancelled.
-    routine: &'static dyn Routine,
+    routine: Arc<dyn Routine>,
     pub job: Job,
     /// By whoever comes first: the worker that runs the share, or the caller who cancels it.
     claimed: Vec<AtomicBool>,
@@ -33,9 +34,17 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn new(routine: &'static dyn Routine, job: Job) -> Self {
+    /// # Safety
+    /// The memory that `job` was made from stays borrowed until each share has ended, has been cancelled, or has had
+    /// its worker shut out.
+    pub unsafe fn new(routine: Arc<dyn Routine>, job: Job) -> Self {
         let flags = || (0..job.route().devices).map(|_| false.into()).collect();
         Self { routine, claimed: flags(), ended: flags(), job }
+    }
+
+    /// A place for each share's answer.
+    pub fn unanswered(&self) -> Vec<Option<Answer>> {
+        self.ended.iter().map(|_| None).collect()
     }
 
     /// Whether the share has run or never will.
@@ -53,10 +62,13 @@ impl Order {
     }
 }
 
+/// What a share has come to: the outputs that are still to be committed, or why it failed.
+pub type Answer = Result<Outputs, Reason>;
+
 pub struct Share {
     pub order: Arc<Order>,
     pub index: usize,
-    pub reply: SyncSender<(usize, Result<(), Reason>)>,
+    pub reply: SyncSender<(usize, Answer)>,
 }
 
 impl Drop for Share {
@@ -80,23 +92,24 @@ pub enum Request {
 
 pub struct Worker {
     requests: Sender<Request>,
-    watch: Arc<Watch>,
+    gate: Arc<CancelGate>,
+    pool: PoolHandle,
 }
 
 impl Worker {
     /// The result waits for the worker, and the least rate at which it reads its peers' memory.
     pub fn start(
-        fleet: &'static Fleet,
+        gpu_set: &'static GpuSet,
         index: usize,
         settings: &'static Settings,
     ) -> impl FnOnce() -> device::Result<(Self, f64)> {
         let (requests, inbox) = mpsc::channel();
         let (report, started) = mpsc::sync_channel(1);
         let body = move || {
-            match transfer::guarded(|| open(fleet, index, settings)) {
+            match device::catch_panic(|| open(gpu_set, index, settings)) {
                 Ok((link, peer_bytes)) => {
-                    guard::stop_at_exit();
-                    let _ = report.send(Ok((link.watch(), peer_bytes)));
+                    hooks::stop_at_exit();
+                    let _ = report.send(Ok((link.gate(), link.pool(), peer_bytes)));
                     serve(link, inbox);
                 }
                 Err(error) => drop(report.send(Err(error))),
@@ -106,8 +119,8 @@ impl Worker {
         let spawned = thread::spawn("offblas-gpu", body);
         move || {
             spawned.map_err(|error| Error::Failed(format!("no thread: {error}")))?;
-            let (watch, peer_bytes) = started.recv().unwrap_or(Err(Error::Absent))?;
-            Ok((Self { requests, watch }, peer_bytes))
+            let (gate, pool, peer_bytes) = started.recv().unwrap_or(Err(Error::Absent))?;
+            Ok((Self { requests, gate, pool }, peer_bytes))
         }
     }
 
@@ -117,26 +130,27 @@ impl Worker {
     }
 
     pub fn run(&self, share: Share) {
-        let order = Arc::clone(&share.order);
-        self.watch.hand_over(&order.job, || self.send(Request::Run(share)));
+        self.pool.wake(share.order.job.limits(), || self.send(Request::Run(share)));
     }
 
-    pub fn shut(&self) {
-        self.watch.shut();
+    /// Returns once neither the worker nor its copy threads can touch a caller's memory again.
+    pub fn shut_out(&self) {
+        self.gate.close();
+        self.pool.drain();
     }
 }
 
-fn open(fleet: &Fleet, index: usize, settings: &Settings) -> device::Result<(Link, f64)> {
-    let (id, attributes) = &fleet.members[index];
+fn open(gpu_set: &GpuSet, index: usize, settings: &Settings) -> device::Result<(Link, f64)> {
+    let (id, attributes) = &gpu_set.members[index];
     let options = Options {
-        memory_limit: settings.memory_limit.map(|bytes| bytes / fleet.listings(*id)),
+        memory_limit: settings.memory_limit.map(|bytes| bytes / gpu_set.listings(*id)),
         multiprocessors: settings.multiprocessors,
         high_priority: settings.high_priority,
-        oldest_capability: fleet.oldest_capability(),
-        go_on: guard::go_on,
+        oldest_capability: gpu_set.oldest_capability(),
+        go_on: hooks::go_on,
     };
     let mut device = device::open(*id, attributes, &options)?;
-    let peers = fleet.members.iter().enumerate().filter(|&(other, _)| other != index);
+    let peers = gpu_set.members.iter().enumerate().filter(|&(other, _)| other != index);
     let rates =
         peers.map(|(_, &(peer, _))| if settings.no_peer_to_peer { 0.0 } else { device.connect(peer).unwrap_or(0.0) });
     let peer_bytes = rates.fold(f64::INFINITY, f64::min);
@@ -156,13 +170,13 @@ pub fn spin<T>(channel: &Receiver<T>, time: Duration, turn: fn()) -> Option<T> {
 }
 
 fn serve(mut link: Link, inbox: Receiver<Request>) {
-    let (watch, mut calls, mut awake) = (link.watch(), [0u64; Name::INDICES], Duration::ZERO);
+    let (gate, pool, mut calls, mut awake) = (link.gate(), link.pool(), [0u64; Name::INDICES], Duration::ZERO);
     loop {
         let at_once = || spin(&inbox, awake, transfer::poll);
-        let request = match watch.idle(|| at_once().map_or_else(|| inbox.recv_timeout(IDLE), Ok)) {
+        let request = match gate.outside(|| pool.idle(|| at_once().map_or_else(|| inbox.recv_timeout(IDLE), Ok))) {
             Err(RecvTimeoutError::Timeout) if is_usable(&mut link) => {
                 link.trim();
-                watch.idle(|| inbox.recv().ok())
+                gate.outside(|| pool.idle(|| inbox.recv().ok()))
             }
             received => received.ok(),
         };
@@ -170,12 +184,15 @@ fn serve(mut link: Link, inbox: Receiver<Request>) {
             Some(Request::Run(share)) if share.order.claim(share.index) => {
                 let Order { routine, job, .. } = &*share.order;
                 let count = &mut calls[routine.work().name.index()];
-                let result = link.run(job, share.index, &routine.operands(), |pipeline| routine.run(pipeline));
+                // SAFETY: the order's maker keeps the memory borrowed for a share that has been claimed, and a routine
+                // gives each share a block of the result of its own.
+                let result =
+                    unsafe { link.run_share(job, share.index, &routine.operands(), |pipeline| routine.run(pipeline)) };
                 // The caller may be waiting for this very core.
-                awake = if job.is_crowded() { Duration::ZERO } else { transfer::SPIN };
+                awake = if job.limits().is_crowded { Duration::ZERO } else { transfer::SPIN };
                 *count += 1;
                 if count.is_power_of_two() {
-                    guard::stop_at_exit();
+                    hooks::stop_at_exit();
                 }
                 let _ = share.reply.send((share.index, result.map_err(reason_for)));
             }
@@ -189,30 +206,29 @@ fn serve(mut link: Link, inbox: Receiver<Request>) {
 }
 
 fn is_usable(link: &mut Link) -> bool {
-    if !guard::is_stopped() && link.with_device(|device| Ok(device.is_intact())) != Ok(true) {
-        guard::give_up(format_args!("the program has reset the GPU"));
+    if !health::is_stopped() && link.with_device(|device| Ok(device.is_intact())) != Ok(true) {
+        health::give_up(format_args!("the program has reset the GPU"));
     }
-    !guard::is_stopped()
+    !health::is_stopped()
 }
 
 fn warm_up(link: &mut Link, precision: Precision, with_solver: bool) {
-    let job = Job::new(Route::default(), Limits::of(1));
-    let result = link.run(&job, 0, &[], |pipeline| {
+    let result = link.run(&mut CallerMemory::none(), (Route::default(), Limits::of(1)), &[], |pipeline| {
         let mut square = || pipeline.scratch(precision, WARM_UP_ORDER, WARM_UP_ORDER);
         let (a, c, op) = (square()?, square()?, Op::Plain);
         pipeline.launch(Kernel::Zero { c: a });
         pipeline.launch(Kernel::Gemm { alpha: Scalar::ONE, op_a: op, a, op_b: op, b: a, beta: Scalar::ZERO, c });
-        pipeline.flush().and_then(|()| guard::go_on())?;
+        pipeline.flush().and_then(|()| hooks::go_on())?;
         if with_solver { pipeline.require(Feature::Solver, precision) } else { Ok(()) }
     });
-    guard::stop_at_exit();
+    hooks::stop_at_exit();
     result.err().filter(|failure| failure.lost).map(reason_for);
 }
 
 fn reason_for(failure: Failure) -> Reason {
     static WARNED: Once = Once::new();
     match failure.error {
-        error if failure.lost => guard::give_up(format_args!("the GPU failed ({error})")),
+        error if failure.lost => health::give_up(format_args!("the GPU failed ({error})")),
         Error::OutOfMemory => return Reason::OutOfMemory,
         Error::ExtremeValues => return Reason::ExtremeValues,
         Error::Degenerate => return Reason::Degenerate,

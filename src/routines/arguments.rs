@@ -1,69 +1,81 @@
-//! Checks shared by the routines.
+//! A call's arguments, not yet checked.
 
-use crate::cost::Reason;
-use crate::matrix::{Host, Matrix, Op, Part, Side};
-use crate::scalar::Precision;
+use crate::caller::{ARRAYS, Address};
+use crate::name::Name;
+use crate::scalar::Scalar;
 
-pub type Checked<T> = Result<T, Reason>;
+/// A letter that no routine accepts.
+pub const INVALID: u8 = b'?';
 
-pub fn op(letter: u8) -> Checked<Op> {
-    match letter.to_ascii_uppercase() {
-        b'N' => Ok(Op::Plain),
-        b'T' => Ok(Op::Transpose),
-        b'C' => Ok(Op::Adjoint),
-        _ => Err(Reason::Invalid),
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Layout {
+    #[default]
+    ColumnMajor,
+    RowMajor,
+    Invalid,
+}
+
+macro_rules! arguments {
+    (letters: $($letter:ident)*; integers: $($integer:ident)*; arrays: $($array:ident $Array:ident),*;) => {
+        /// Every parameter of every routine, under its name in the reference where that is unambiguous. A routine
+        /// reads those that it has, and the rest are zero.
+        #[derive(Clone, Copy, Debug, Default)]
+        pub struct Arguments {
+            pub name: Name,
+            pub layout: Layout,
+            pub alpha: Scalar,
+            pub beta: Scalar,
+            $(pub $letter: u8,)*
+            $(pub $integer: i64,)*
+            $(pub $array: Address,)*
+        }
+
+        /// An array parameter. Drivers name these, and never see an address.
+        #[derive(Clone, Copy)]
+        #[allow(dead_code, reason = "workspaces are only passed on")]
+        pub enum Array {
+            $($Array),*
+        }
+
+        impl Arguments {
+            /// In the order of [`Array`].
+            pub fn addresses(&self) -> [Address; ARRAYS] {
+                [$(self.$array),*]
+            }
+
+            /// The same call on other arrays, which are given by the parameters' names.
+            pub fn with_addresses(self, mut address: impl FnMut(&str) -> Address) -> Self {
+                Self { $($array: address(stringify!($array)),)* ..self }
+            }
+        }
+    };
+}
+
+// syevr's `vl`, `vu` and `m` are `lower`, `upper` and `found` here. The Level 3 routines' `trans` is `transa`.
+arguments! {
+    letters: trans transa transb uplo diag side norm range jobz jobu jobvt jobvl jobvr;
+    integers: itype m n k nrhs lda ldb ldc ldz ldu ldvt ldvl ldvr lwork lrwork liwork;
+    arrays:
+        a A, b B, c C, z Z, u U, vt Vt, vl Vl, vr Vr, x X, rsd Rsd, qty Qty,
+        ipiv Ipiv, jpvt Jpvt, tau Tau, s S, w W, wi Wi, anorm Anorm, rcond Rcond, rank Rank,
+        lower Lower, upper Upper, il Il, iu Iu, abstol Abstol, found Found, isuppz Isuppz,
+        work Work, rwork Rwork, iwork Iwork, info Info, spare Spare;
+}
+
+impl Arguments {
+    pub fn dimension(&self, name: &str) -> i64 {
+        match name {
+            "m" => self.m,
+            "n" => self.n,
+            "k" => self.k,
+            _ => self.nrhs,
+        }
     }
-}
 
-pub fn triangle(letter: u8) -> Checked<Part> {
-    match letter.to_ascii_uppercase() {
-        b'U' => Ok(Part::Upper),
-        b'L' => Ok(Part::Lower),
-        _ => Err(Reason::Invalid),
+    /// The option letters that bear on the cost. One that the routine lacks is zero.
+    pub fn options(&self) -> [(&'static str, u8); 6] {
+        let Self { side, jobz, jobu, jobvt, jobvr, .. } = *self;
+        let update = if self.beta != Scalar::ZERO { b'C' } else { 0 };
+        [("side", side), ("update", update), ("jobz", jobz), ("jobu", jobu), ("jobvt", jobvt), ("jobvr", jobvr)]
     }
-}
-
-pub fn side(letter: u8) -> Checked<Side> {
-    match letter.to_ascii_uppercase() {
-        b'L' => Ok(Side::Left),
-        b'R' => Ok(Side::Right),
-        _ => Err(Reason::Invalid),
-    }
-}
-
-pub fn ensure(valid: bool) -> Checked<()> {
-    if valid { Ok(()) } else { Err(Reason::Invalid) }
-}
-
-/// Whether `letter` is `yes`; it must be that or `N`.
-pub fn wants(letter: u8, yes: u8) -> Checked<bool> {
-    let letter = letter.to_ascii_uppercase();
-    ensure(letter == yes || letter == b'N').map(|()| letter == yes)
-}
-
-pub fn size(value: i64) -> Checked<usize> {
-    value.try_into().map_err(|_| Reason::Invalid)
-}
-
-/// Negative dimensions count as huge, which sends them to be checked.
-#[inline(always)]
-pub fn volume(m: i64, n: i64, k: i64) -> u64 {
-    (m as u64).saturating_mul(n as u64).saturating_mul(k as u64)
-}
-
-/// # Safety
-/// If `ld` is valid, `address` must meet the terms of [`Matrix::new`].
-pub unsafe fn matrix(
-    precision: Precision,
-    address: usize,
-    (rows, cols): (usize, usize),
-    ld: i64,
-) -> Checked<Matrix<Host>> {
-    let ld = size(ld)?;
-    let bytes = ld.checked_mul(cols).and_then(|elements| elements.checked_mul(precision.bytes()));
-    if ld < rows.max(1) || bytes.is_none_or(|bytes| bytes > isize::MAX as usize) {
-        return Err(Reason::Invalid);
-    }
-    // SAFETY: the caller's promise.
-    Ok(unsafe { Matrix::new(address, precision, rows, cols, ld) })
 }

@@ -6,7 +6,7 @@ use crate::cpu::{self, EVERY_CALLER, Missing, Provider, Spelling, Symbol, Width}
 use crate::dispatch;
 use crate::name::Name;
 use crate::output::warn;
-use crate::scalar::Precision;
+use crate::routines::{Kind, catalog};
 use once_cell::race::OnceBox;
 use std::ops::Range;
 use std::panic::{UnwindSafe, catch_unwind};
@@ -64,7 +64,7 @@ impl Binding {
         let loads = LOADS.load(Relaxed);
         let (provider, callers) = required(symbol, || match role {
             Role::Preload => {
-                let is_level3 = Name::of_symbol(symbol.plain, Precision::Double).is_level3();
+                let is_level3 = catalog::signature(Name::of_symbol(symbol.plain)).kind == Kind::Blas;
                 cpu::find(symbol, is_level3, caller, |width| State::get(role).configured_library(width))
             }
             Role::System => Ok((system_provider(symbol).ok_or(Missing::NoLibrary)?, EVERY_CALLER)),

@@ -7,7 +7,7 @@ use crate::cost::{Machine, Reason};
 use crate::cpu;
 use crate::device;
 use crate::dispatch::{self, Status};
-use crate::routines::catalog::Example;
+use crate::routines::example::Example;
 use std::path::Path;
 
 /// Returns the previous mode.
@@ -18,9 +18,9 @@ pub fn set_mode(role: Role, mode: Mode) -> Mode {
 /// Lines of `key: value`.
 pub fn status(role: Role) -> String {
     let (state, status) = (State::get(role), dispatch::status());
-    let (gpu, fleet) = match status {
-        Status::Running(fleet) => {
-            (fleet.members.iter().map(|(_, gpu)| gpu.name.as_str()).collect::<Vec<_>>().join(", "), Some(fleet))
+    let (gpu, gpu_set) = match status {
+        Status::Running(gpu_set) => {
+            (gpu_set.members.iter().map(|(_, gpu)| gpu.name.as_str()).collect::<Vec<_>>().join(", "), Some(gpu_set))
         }
         Status::NotStarted if device::is_absent() => ("none".to_owned(), None),
         Status::NotStarted => ("not started".to_owned(), None),
@@ -33,7 +33,7 @@ pub fn status(role: Role) -> String {
         env!("CARGO_PKG_VERSION"),
         format!("{role:?}").to_lowercase(),
         state.mode(),
-        file(state.host().profile(fleet).map(|(path, _)| path.as_path())),
+        file(state.host().profile(gpu_set).map(|(path, _)| path.as_path())),
         file(state.config_file.as_deref()),
     )
 }
@@ -41,11 +41,11 @@ pub fn status(role: Role) -> String {
 /// This starts the GPU, to find out what it is, but changes no later route.
 pub fn explain(role: Role, example: &Example) -> Result<Explanation, String> {
     let state = State::get(role);
-    let fleet = match dispatch::is_left_to_program(&state.settings, state.mode()) {
+    let gpu_set = match dispatch::is_left_to_program(&state.settings, state.mode()) {
         true => Err(Reason::LeftToProgram),
         false => dispatch::survey(&state.settings),
     };
     let provider = cpu::default_provider(|width| state.configured_library(width));
-    let machine = state.host().machine(provider.as_ref(), fleet.ok(), &state.settings);
-    explain::explain(example, &Machine { gpus: fleet.and(machine.gpus), ..machine }, &state.settings, state.mode())
+    let machine = state.host().machine(provider.as_ref(), gpu_set.ok(), &state.settings);
+    explain::explain(example, &Machine { gpus: gpu_set.and(machine.gpus), ..machine }, &state.settings, state.mode())
 }

@@ -2,7 +2,7 @@
 
 use crate::config::{Mode, Settings};
 use crate::cost::{self, Decision, Machine};
-use crate::routines::catalog::Example;
+use crate::routines::example::Example;
 
 pub struct Explanation {
     pub decision: Decision,

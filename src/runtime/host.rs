@@ -4,7 +4,7 @@ use crate::address_space;
 use crate::config::{self, Environment, ProfileChoice, Settings};
 use crate::cost::{CpuRates, GpuRates, Machine, ParameterTable, Profile};
 use crate::cpu::{self, Provider};
-use crate::dispatch::Fleet;
+use crate::dispatch::GpuSet;
 use crate::output::warn;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -64,11 +64,11 @@ impl Host {
         (Self { cores, own_cores, core_flops: cpu::core_rate(), profile, other_gpu: false.into() }, problem)
     }
 
-    /// The profile, unless it has turned out to be for another GPU than the `fleet`'s.
-    pub fn profile(&self, fleet: Option<&Fleet>) -> Option<&(PathBuf, Profile)> {
+    /// The profile, unless it has turned out to be for another GPU than the `gpu_set`'s.
+    pub fn profile(&self, gpu_set: Option<&GpuSet>) -> Option<&(PathBuf, Profile)> {
         let found @ (path, profile) = self.profile.as_ref()?;
-        if let Some((hardware, fleet)) = profile.hardware.as_ref().zip(fleet)
-            && hardware.gpu != fleet.first().name
+        if let Some((hardware, gpu_set)) = profile.hardware.as_ref().zip(gpu_set)
+            && hardware.gpu != gpu_set.first().name
             && !self.other_gpu.swap(true, Relaxed)
         {
             warn(ignoring(path, &format!("it is for another GPU, {}", hardware.gpu)));
@@ -76,9 +76,9 @@ impl Host {
         (!self.other_gpu.load(Relaxed)).then_some(found)
     }
 
-    /// With no `fleet`, the GPU is the profile's, or else the best there is.
-    pub fn machine(&self, provider: Option<&Provider>, fleet: Option<&Fleet>, settings: &Settings) -> Machine<'_> {
-        let profile = self.profile(fleet).map(|(_, profile)| profile);
+    /// With no `gpu_set`, the GPU is the profile's, or else the best there is.
+    pub fn machine(&self, provider: Option<&Provider>, gpu_set: Option<&GpuSet>, settings: &Settings) -> Machine<'_> {
+        let profile = self.profile(gpu_set).map(|(_, profile)| profile);
         let threads = provider.and_then(Provider::threads).map_or(self.cores, |threads| threads.min(self.cores));
         let tuned =
             profile.map_or(CpuRates::presumed(threads, self.core_flops), |profile| CpuRates { threads, ..profile.cpu });
@@ -87,9 +87,8 @@ impl Host {
         Machine {
             cpu: if is_reference { CpuRates::presumed(1, REFERENCE_FLOPS) } else { tuned },
             cores: self.own_cores,
-            gpus: Ok(
-                fleet.map_or(measured.unwrap_or(GpuRates::BEST_CASE).into(), |fleet| fleet.rates(measured, settings))
-            ),
+            gpus: Ok(gpu_set
+                .map_or(measured.unwrap_or(GpuRates::BEST_CASE).into(), |gpu_set| gpu_set.rates(measured, settings))),
             // A profile's parameters describe the library that was calibrated.
             parameters: profile
                 .filter(|_| !is_reference)

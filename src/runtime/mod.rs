@@ -18,12 +18,13 @@ mod trace;
 pub use binding::{Binding, forwarding_target, note_load};
 pub use shortcut::is_small;
 
+use crate::caller::CallerMemory;
 use crate::config::Role;
 use crate::cost::{Decision, Reason};
 use crate::cpu::{Provider, Spelling};
 use crate::dispatch::{self, Context, Outcome};
 use crate::longjmp;
-use crate::routines::{Call, Kind};
+use crate::routines::{Arguments, Kind, Size, Source, catalog};
 use declined::Key;
 use state::State;
 use std::cell::Cell;
@@ -57,24 +58,25 @@ pub struct Entry<'a> {
 /// `query` passes them as a workspace query.
 ///
 /// # Safety
-/// As for [`Call::check`].
+/// Where the arguments are valid, the arrays are as the routine's contract says.
 #[inline(never)]
-pub unsafe fn intercept<C: Call>(call: C, entry: Entry, forward: &dyn Fn(), query: &dyn Fn()) {
-    let outside = INSIDE.get();
-    if is_small(&call, entry.spelling) || outside == Inside::Alias || dispatch::on_own_thread() {
+pub unsafe fn intercept(call: &Arguments, entry: Entry, forward: &dyn Fn(), query: &dyn Fn()) {
+    let (outside, size) = (INSIDE.get(), (catalog::signature(call.name).size)(call));
+    if is_small(size, entry.spelling) || outside == Inside::Alias || dispatch::on_own_thread() {
         return forward();
     }
     let Ok(state) = catch_unwind(|| State::get(entry.role)) else { return forward() };
     let (traced_at, start) = (state.settings.is_traced().then(SystemTime::now), Instant::now());
-    // SAFETY: the caller's promise.
-    let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { route(call, state, entry, outside, query) }));
+    // SAFETY: `route` uses the memory only with the routine that it makes of these arguments, if they are valid.
+    let mut memory = unsafe { CallerMemory::new(call.addresses(), entry.provider.width) };
+    let outcome = catch_unwind(AssertUnwindSafe(|| route((call, size), &mut memory, state, entry, outside, query)));
     let outcome = outcome.unwrap_or(Decision::from(Reason::GpuFailed).into());
     let reason = outcome.decision.reason;
     let record = || {
         let actual = start.elapsed();
         let _ = catch_unwind(AssertUnwindSafe(|| {
-            counters::record(call.name(), &outcome, actual);
-            traced_at.inspect(|&start| trace::record(&state.settings, &call, &outcome, start, actual));
+            counters::record(call.name, &outcome, actual);
+            traced_at.inspect(|&start| trace::record(&state.settings, call, &outcome, start, actual));
         }));
     };
     if reason == Reason::Invalid {
@@ -82,7 +84,7 @@ pub unsafe fn intercept<C: Call>(call: C, entry: Entry, forward: &dyn Fn(), quer
         return forward();
     }
     if !outcome.is_answered {
-        let inside = match C::KIND {
+        let inside = match size.kind {
             Kind::Lapack if reason == Reason::StartUp => Inside::Counted,
             Kind::Lapack => outside,
             Kind::Blas | Kind::Linpack => Inside::Alias,
@@ -99,34 +101,42 @@ pub unsafe fn intercept<C: Call>(call: C, entry: Entry, forward: &dyn Fn(), quer
     record();
 }
 
-unsafe fn route<C: Call>(call: C, state: &'static State, entry: Entry, outside: Inside, query: &dyn Fn()) -> Outcome {
+fn route(
+    (call, size): (&Arguments, Size),
+    memory: &mut CallerMemory,
+    state: &'static State,
+    entry: Entry,
+    outside: Inside,
+    query: &dyn Fn(),
+) -> Outcome {
     let mode = state.mode();
-    let may_be_resident = shortcut::may_be_resident::<C>(entry.spelling)
+    let may_be_resident = shortcut::may_be_resident(size.kind, entry.spelling)
         && state.device_pointers_in.is_some_and(|process| process == std::process::id());
     // A trace shows the estimates, and a key says nothing of where the operands are.
-    let key = if state.settings.is_traced() || may_be_resident { None } else { Key::of(&call, entry.provider, mode) };
+    let is_remembered = size.kind == Kind::Blas && !state.settings.is_traced() && !may_be_resident;
+    let key = is_remembered.then(|| Key::of(call, entry.provider, mode));
     if key.is_some_and(Key::is_declined) {
         return Decision::from(Reason::CpuFaster).into();
     }
-    // SAFETY: the caller's promise; the routine is dropped before this returns.
-    let routine = match unsafe { call.check(entry.provider) } {
+    let source = Source { arguments: call, cpu: entry.provider, memory: Some(memory) };
+    let routine = match (catalog::signature(call.name).check)(&source) {
         Ok(routine) => routine,
         Err(reason) => return Decision::from(reason).into(),
     };
     let context = Context {
         settings: &state.settings,
         mode,
-        machine: &|fleet| state.host().machine(Some(entry.provider), fleet, &state.settings),
+        machine: &|gpu_set| state.host().machine(Some(entry.provider), gpu_set, &state.settings),
         is_counted: outside == Inside::Counted,
     };
-    if may_be_resident && let Some(outcome) = dispatch::dispatch_resident(&routine, &context) {
+    if may_be_resident && let Some(outcome) = dispatch::dispatch_resident(&routine, memory, &context) {
         return outcome;
     }
     // Tracing brings here what the shortcut would have taken, and must not change its route.
-    if state.is_small(&call) {
+    if state.is_small(size) {
         return Decision::from(Reason::Small).into();
     }
-    let outcome = dispatch::dispatch(&routine, query, &context);
+    let outcome = dispatch::dispatch(&routine, memory, query, &context);
     if let (Some(key), Reason::CpuFaster) = (key, outcome.decision.reason) {
         key.decline();
     }

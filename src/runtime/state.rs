@@ -8,7 +8,7 @@ use crate::cost::{SMALL_BULK, small_product_bulk};
 use crate::cpu::{self, Library, Width};
 use crate::device;
 use crate::output::warn;
-use crate::routines::{Call, Kind};
+use crate::routines::{Kind, Size};
 use once_cell::race::OnceBox;
 use std::panic::PanicHookInfo;
 use std::path::PathBuf;
@@ -24,7 +24,7 @@ pub struct State {
     /// For the BLAS, and for the rest.
     small_bulks: [u64; 2],
     /// The least volume that a `MIN_SIZE` offloads.
-    pub(super) by_hand: u64,
+    min_volume: u64,
     profile_files: Vec<PathBuf>,
     /// Not read until a call is large enough to need it.
     host: OnceBox<Host>,
@@ -53,19 +53,20 @@ impl State {
                 // The hook is this library's own, and no other Rust code in the process shares it.
                 std::panic::set_hook(Box::new(report_panic));
                 warnings.iter().for_each(warn);
-                STATE.get().inspect(|state| shortcut::update(state));
+                STATE.get().inspect(|state| state.update_shortcut());
             }
         }
     }
 
     fn new(settings: Settings, config_file: Option<PathBuf>, environment: &Environment) -> Self {
-        let by_hand = settings.min_sizes.values().map(|size| (size as u64).saturating_pow(3)).min().unwrap_or(u64::MAX);
+        let min_volume =
+            settings.min_sizes.values().map(|size| (size as u64).saturating_pow(3)).min().unwrap_or(u64::MAX);
         Self {
             config_file,
             device_pointers_in: settings.device_pointers.or(device::program_uses_gpu()).then(std::process::id),
             mode: AtomicU8::new(settings.mode as u8),
             small_bulks: [small_product_bulk(cpu::core_rate()), SMALL_BULK],
-            by_hand,
+            min_volume,
             profile_files: Host::profile_files(&settings, environment),
             host: OnceBox::new(),
             library_refused: false.into(),
@@ -80,16 +81,22 @@ impl State {
     /// Returns the previous one.
     pub fn set_mode(&self, mode: Mode) -> Mode {
         let previous = self.mode.swap(mode as u8, Relaxed);
-        shortcut::update(self);
+        self.update_shortcut();
         Mode::ALL[usize::from(previous)]
     }
 
-    pub fn small_bulk(&self, kind: Kind) -> u64 {
+    fn update_shortcut(&self) {
+        let below = |kind| if self.settings.is_traced() { 0 } else { self.small_bulk(kind) };
+        let resident = if self.device_pointers_in.is_some() { 0 } else { below(Kind::Blas) };
+        shortcut::set_limits([resident, below(Kind::Blas), below(Kind::Lapack)], self.min_volume);
+    }
+
+    fn small_bulk(&self, kind: Kind) -> u64 {
         if self.mode() == Mode::Gpu { 0 } else { self.small_bulks[usize::from(kind != Kind::Blas)] }
     }
 
-    pub fn is_small<C: Call>(&self, call: &C) -> bool {
-        call.bulk() < self.small_bulk(C::KIND) && call.volume() < self.by_hand
+    pub fn is_small(&self, size: Size) -> bool {
+        size.bulk < self.small_bulk(size.kind) && size.volume < self.min_volume
     }
 
     pub fn host(&self) -> &Host {

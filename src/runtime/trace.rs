@@ -4,15 +4,17 @@ use super::log_file::LogFile;
 use crate::config::{Log, Settings};
 use crate::dispatch::Outcome;
 use crate::output::{warn, write_line};
-use crate::routines::Call;
+use crate::routines::{Arguments, catalog};
 use crate::transfer::Traffic;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-pub(super) fn record(settings: &Settings, call: &impl Call, outcome: &Outcome, start: SystemTime, actual: Duration) {
+pub(super) fn record(settings: &Settings, call: &Arguments, outcome: &Outcome, start: SystemTime, actual: Duration) {
     let (Outcome { decision, traffic, .. }, route) = (outcome, outcome.decision.route);
-    let mut line = format!("offblas: {}[{}]", call.name(), decision.reason.side());
-    line.extend(call.shape().into_iter().map(|(name, size)| format!(" {name}={size}")));
+    let mut line = format!("offblas: {}[{}]", call.name, decision.reason.side());
+    line.extend(
+        catalog::signature(call.name).dimensions.iter().map(|name| format!(" {name}={}", call.dimension(name))),
+    );
     let options = call.options().into_iter().filter(|(_, letter)| letter.is_ascii_alphabetic());
     line.extend(options.map(|(name, letter)| format!(" {name}={}", letter.to_ascii_uppercase() as char)));
     line += &format!(
@@ -31,9 +33,7 @@ pub(super) fn record(settings: &Settings, call: &impl Call, outcome: &Outcome, s
         );
     }
     let start = start.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
-    // SAFETY: gettid takes no argument.
-    let thread = unsafe { libc::syscall(libc::SYS_gettid) };
-    line += &format!(" start={start} pid={} tid={thread}\n", std::process::id());
+    line += &format!(" start={start} pid={} tid={}\n", std::process::id(), crate::os::thread_id());
     if settings.trace {
         append(&settings.log, &line);
     }

@@ -3,7 +3,7 @@
 //! A core's rate is set by how many cache misses it has in flight, and its own prefetcher gives up
 //! at each page and column. So a view is copied in short runs, each fetching a later one.
 
-use crate::matrix::{Host, Matrix, Part};
+use crate::matrix::{MatMut, MatRef, Part};
 
 const RUN_BYTES: usize = 4096;
 const RUNS_AHEAD: usize = 2;
@@ -27,19 +27,23 @@ impl Run {
         })
     }
 
+    /// # Safety
+    /// The run can be read and written, and `bytes` lie in it.
     unsafe fn copy(self, bytes: std::ops::Range<usize>) {
         let (from, to) = ((self.from + bytes.start) as *const u8, (self.to + bytes.start) as *mut u8);
-        // SAFETY: the caller's promise.
+        // SAFETY: both ends lie in the run.
         unsafe { to.copy_from_nonoverlapping(from, bytes.len()) }
     }
 }
 
 /// Copies the part that `from` stores.
-///
-/// # Safety
-/// `to` has the same shape, is writable, does not overlap `from`, and is this thread's alone.
-pub unsafe fn stored(from: Matrix<Host>, to: Matrix<Host>) {
-    let contiguous = from.part() == Part::Full && from.ld() == from.rows() && to.ld() == to.rows();
+pub fn stored(from: MatRef, mut to: MatMut) {
+    if !from.is_column_major() || !to.raw().is_column_major() {
+        return to.assign(from);
+    }
+    let (from, to) = (from.raw(), to.raw());
+    assert_eq!((from.whole(), from.precision()), (to.whole(), to.precision()));
+    let contiguous = from.part() == Part::Full && from.is_contiguous() && to.is_contiguous();
     let column = move |col| {
         let rows = from.stored_rows(col);
         let bytes = if contiguous { from.bytes() } else { rows.len() * from.precision().bytes() };
@@ -47,7 +51,7 @@ pub unsafe fn stored(from: Matrix<Host>, to: Matrix<Host>) {
     };
     let runs = (0..if contiguous { 1 } else { from.cols() }).map(column).flat_map(Run::cut);
     let mut ahead = runs.clone().skip(RUNS_AHEAD);
-    // SAFETY: each run lies in both views.
+    // SAFETY: the views have one shape, so each run lies in both, and a view for writing overlaps no other.
     unsafe { copy_runs(runs.map(|run| (run, ahead.next().unwrap_or(run)))) }
 }
 
@@ -85,7 +89,7 @@ unsafe fn copy_runs(runs: impl Iterator<Item = (Run, Run)>) {
     }
 
     unsafe fn narrow(run: Run, ahead: Run) {
-        // SAFETY: as above.
+        // SAFETY: the four pieces make up a line that lies in the run and is aligned in the destination.
         unsafe {
             by_lines(run, ahead, |from, to| {
                 for at in [0, 16, 32, 48] {
@@ -96,7 +100,7 @@ unsafe fn copy_runs(runs: impl Iterator<Item = (Run, Run)>) {
     }
 
     let copy = if is_x86_feature_detected!("avx512f") { wide } else { narrow };
-    // SAFETY: the caller's promise. The fence puts the streaming stores before the news that they are done.
+    // SAFETY: every run is valid, and the processor has the instructions. The fence puts the streaming stores before the news that they are done.
     unsafe {
         runs.for_each(|(run, ahead)| copy(run, ahead));
         _mm_sfence();
@@ -105,6 +109,6 @@ unsafe fn copy_runs(runs: impl Iterator<Item = (Run, Run)>) {
 
 #[cfg(not(target_arch = "x86_64"))]
 unsafe fn copy_runs(runs: impl Iterator<Item = (Run, Run)>) {
-    // SAFETY: the caller's promise.
+    // SAFETY: every run can be read and written whole.
     runs.for_each(|(run, _)| unsafe { run.copy(0..run.bytes) });
 }

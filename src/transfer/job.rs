@@ -1,9 +1,11 @@
 //! What the shares of one call have in common, one share to a device.
 
-use super::team::Team;
+use super::peers::PeerExchange;
+use super::sync::lock;
 use super::undo::Undo;
+use crate::caller::Arrays;
 use crate::cost::Route;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 /// What each share may use.
 #[derive(Clone, Copy, Debug)]
@@ -12,7 +14,7 @@ pub struct Limits {
     pub threads: usize,
     /// The most rows or columns in a panel.
     pub panel: Option<usize>,
-    /// They and the CPU library's threads outnumber the cores.
+    /// These and the CPU library's threads outnumber the cores.
     pub is_crowded: bool,
 }
 
@@ -34,35 +36,31 @@ pub struct Traffic {
 }
 
 pub struct Job {
+    pub(super) arrays: Arrays,
     pub(super) route: Route,
     pub(super) limits: Limits,
-    pub(super) team: Team,
+    pub(super) peers: PeerExchange,
     undos: Mutex<Vec<Arc<Undo>>>,
     traffic: Mutex<Traffic>,
 }
 
-/// Nothing under these locks is left half changed by a panic.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Job {
-    pub fn new(route: Route, limits: Limits) -> Self {
-        let team = Team::new(if route.peer_to_peer { route.devices } else { 0 });
-        Self { route, limits, team, undos: Mutex::default(), traffic: Mutex::default() }
+    pub fn new(arrays: Arrays, route: Route, limits: Limits) -> Self {
+        let peers = PeerExchange::new(if route.peer_to_peer { route.devices } else { 0 });
+        Self { arrays, route, limits, peers, undos: Mutex::default(), traffic: Mutex::default() }
     }
 
     pub fn route(&self) -> Route {
         self.route
     }
 
-    pub fn is_crowded(&self) -> bool {
-        self.limits.is_crowded
+    pub fn limits(&self) -> Limits {
+        self.limits
     }
 
     /// For a share that will never run, so that the others do not wait for it.
     pub fn withdraw(&self, share: usize) {
-        self.team.withdraw(share);
+        self.peers.withdraw(share);
     }
 
     pub(super) fn keep(&self, undo: Arc<Undo>) {
@@ -83,9 +81,9 @@ impl Job {
     /// Puts back whatever input any share has overwritten.
     ///
     /// # Safety
-    /// Every share has returned, or its [`super::Watch`] is shut.
-    pub unsafe fn take_back(&self) {
-        // SAFETY: the caller's promise.
+    /// The caller's memory is still borrowed. Every share has returned, or its gate is closed and its pool drained.
+    pub unsafe fn roll_back(&self) {
+        // SAFETY: no share can use its operands any more.
         lock(&self.undos).iter().for_each(|undo| unsafe { undo.restore() });
     }
 

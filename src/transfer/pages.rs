@@ -1,10 +1,44 @@
-//! The caller's pages. Those of a new result are faulted in ahead of the copy.
+//! Pages of host memory: our own mappings, and those of a new result, which are faulted in ahead of the copy.
 
-use crate::address_space::page_bytes;
+use crate::address_space::{self, page_bytes};
+use crate::device::{Error, Result};
+use crate::matrix::Raw;
 use std::ffi::c_int;
 use std::ops::Range;
 
 pub const HUGE_PAGE_BYTES: usize = 2 << 20;
+const HEADROOM_BYTES: usize = 4 << 20;
+
+/// Anonymous pages, which go back to the system when dropped, as `malloc`'s may not.
+pub struct Mapping {
+    pub start: Raw,
+    pub bytes: usize,
+}
+
+impl Mapping {
+    pub fn new(bytes: usize) -> Result<Self> {
+        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
+        let start = unsafe { libc::mmap(std::ptr::null_mut(), bytes, access, kind, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return Err(Error::OutOfMemory);
+        }
+        advise(start as usize..start as usize + bytes, libc::MADV_HUGEPAGE);
+        Ok(Self { start: Raw(start.cast()), bytes })
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: these are the pages that `new` mapped, and their owner is done with them.
+        unsafe { libc::munmap(self.start.0.cast(), self.bytes) };
+    }
+}
+
+/// Fails if little address space is left. A small allocation that failed, ours or the program's, would end it.
+pub fn headroom() -> Result<()> {
+    if address_space::suits_cpu_library() { Mapping::new(HEADROOM_BYTES).map(drop) } else { Err(Error::OutOfMemory) }
+}
 
 fn page_start(address: usize) -> usize {
     address & !(page_bytes() - 1)
@@ -24,7 +58,7 @@ pub fn is_fresh(address: usize) -> bool {
 
 fn advise(addresses: Range<usize>, advice: c_int) {
     let start = page_start(addresses.start);
-    // SAFETY: neither kind of advice below changes the contents.
+    // SAFETY: no advice in this file changes the contents.
     unsafe { libc::madvise(start as *mut libc::c_void, addresses.end - start, advice) };
 }
 

@@ -1,9 +1,8 @@
 //! Device memory that a routine lays out itself, and uses over and over.
 
 use super::arena::ALIGNMENT;
-use super::pipeline::{Pipeline, Point};
 use crate::device::{Error, Result};
-use crate::matrix::{Gpu, Host, Matrix};
+use crate::matrix::{Gpu, Host, Matrix, Memory, Shape};
 use crate::scalar::Precision;
 
 /// Aligned columns let cuBLAS use its fastest kernels, but short ones copy faster unpadded.
@@ -14,7 +13,7 @@ pub(super) fn leading_dimension(rows: usize) -> usize {
 /// A copy of a region hands out the same memory again, so the pipeline must be flushed in between.
 #[derive(Clone, Copy)]
 pub struct Region {
-    pub(super) address: usize,
+    pub(super) start: Gpu,
     pub(super) bytes: usize,
 }
 
@@ -35,34 +34,13 @@ impl Region {
         let (precision, ld) = (host.precision(), leading_dimension(host.rows()));
         let bytes = (ld * host.cols() * precision.bytes()).next_multiple_of(ALIGNMENT);
         self.bytes = self.bytes.checked_sub(bytes).ok_or(Error::OutOfMemory)?;
-        self.address += bytes;
-        // SAFETY: the memory lies in the region.
-        Ok(unsafe { Matrix::new(self.address - bytes, precision, host.rows(), host.cols(), ld) }.with_part(host.part()))
-    }
-}
-
-/// Equal parts of a region, which the steps of a loop use in turn.
-pub struct Ring {
-    /// Each with the end of the step that last used it.
-    turns: Vec<(Region, Point)>,
-    taken: usize,
-}
-
-impl Ring {
-    pub fn new(region: Region, depth: usize) -> Self {
-        let bytes = region.bytes / depth / ALIGNMENT * ALIGNMENT;
-        let turn = |index| (Region { address: region.address + index * bytes, bytes }, Point::default());
-        Self { turns: (0..depth).map(turn).collect(), taken: 0 }
+        let start = self.start;
+        self.start = start.advanced(bytes);
+        Ok(Shape::new(precision, host.rows(), host.cols(), ld).with_part(host.part()).at(start))
     }
 
-    /// Ends a step, and runs the pipeline until the next one's memory is free.
-    pub fn next(&mut self, pipeline: &mut Pipeline) -> Result<Region> {
-        let depth = self.turns.len();
-        if let Some(last) = self.taken.checked_sub(1) {
-            self.turns[last % depth].1 = pipeline.point();
-        }
-        let (region, in_use_until) = self.turns[self.taken % depth];
-        self.taken += 1;
-        pipeline.run_until(in_use_until).map(|()| region)
+    pub(super) fn divided(self, count: usize) -> impl Iterator<Item = Self> {
+        let bytes = self.bytes / count / ALIGNMENT * ALIGNMENT;
+        (0..count).map(move |index| Self { start: self.start.advanced(index * bytes), bytes })
     }
 }

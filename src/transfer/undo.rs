@@ -1,10 +1,10 @@
-//! Keeps what an updated operand held, so that a call that fails half-way can be taken back.
+//! Keeps what an updated operand held, so that a call that fails half-way can be rolled back.
 
-use super::arena::{HostPages, Source};
 use super::copy;
-use super::job::lock;
+use super::pages::{self, Mapping};
+use super::sync::lock;
 use crate::device::Result;
-use crate::matrix::{Block, Host, Matrix};
+use crate::matrix::{Block, Matrix, Raw};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -13,44 +13,44 @@ const STRIP_BYTES: usize = 512 << 10;
 /// Mappings that no undo log is using. A log owns its own, because it may be needed after its device
 /// has gone on to another call.
 #[derive(Clone, Default)]
-pub struct Pool(Arc<Mutex<Vec<Range<usize>>>>);
+pub struct Pool(Arc<Mutex<Vec<Mapping>>>);
 
 impl Pool {
-    fn take(&self, bytes: usize) -> Result<Range<usize>> {
+    fn take(&self, bytes: usize) -> Result<Mapping> {
         let bytes = bytes.next_multiple_of(STRIP_BYTES).max(STRIP_BYTES);
-        let fitting = lock(&self.0).extract_if(.., |mapping| (bytes..=2 * bytes).contains(&mapping.len())).next();
+        let fitting = lock(&self.0).extract_if(.., |mapping| (bytes..=2 * bytes).contains(&mapping.bytes)).next();
         fitting.map(Ok).unwrap_or_else(|| {
             self.release_unused();
-            HostPages.obtain_modestly(bytes).map(|start| start..start + bytes)
+            Mapping::new(bytes).and_then(|mapping| pages::headroom().map(|()| mapping))
         })
     }
 
     pub fn release_unused(&self) {
-        lock(&self.0).drain(..).for_each(|mapping| HostPages.release(mapping.start, mapping.len()));
+        lock(&self.0).clear();
     }
 }
 
 /// Saved by the thread that uploads it, by an idle one, or else just before the first write.
 pub struct Undo {
-    original: Matrix<Host>,
-    saved: Matrix<Host>,
+    original: Matrix<Raw>,
+    saved: Matrix<Raw>,
     width: usize,
     /// The rows that are saved of each strip of columns.
     strips: Vec<Mutex<Range<usize>>>,
-    mapping: Range<usize>,
+    /// Returned to the pool on drop.
+    mapping: Option<Mapping>,
     pool: Pool,
 }
 
 impl Undo {
     /// # Safety
-    /// `original` is writable.
-    pub unsafe fn new(original: Matrix<Host>, pool: &Pool) -> Result<Self> {
+    /// `original` is valid and writable whenever the log saves or restores, and no row is written before it is saved.
+    pub unsafe fn new(original: Matrix<Raw>, pool: &Pool) -> Result<Self> {
         let mapping = pool.take(original.bytes())?;
-        // SAFETY: the mapping has room, and is this log's until it is dropped.
-        let saved = unsafe { original.packed_at(mapping.start) };
+        let saved = original.shape().packed().at(mapping.start);
         let width = (STRIP_BYTES / (original.rows() * original.precision().bytes()).max(1)).max(1);
         let strips = (0..original.cols().div_ceil(width)).map(|_| Mutex::default()).collect();
-        Ok(Self { original, saved, width, strips, mapping, pool: pool.clone() })
+        Ok(Self { original, saved, width, strips, mapping: Some(mapping), pool: pool.clone() })
     }
 
     /// The columns that are saved together.
@@ -59,16 +59,17 @@ impl Undo {
     }
 
     /// Rows of a strip, in the original and in the copy.
-    fn part(&self, index: usize, rows: Range<usize>) -> (Matrix<Host>, Matrix<Host>) {
+    fn part(&self, index: usize, rows: Range<usize>) -> (Matrix<Raw>, Matrix<Raw>) {
         let block = Block::new(rows, index * self.width..self.original.cols().min((index + 1) * self.width));
         (self.original.block(&block), self.saved.block(&block))
     }
 
     /// Returns once `block`, a view of the original, is saved.
-    pub fn save(&self, block: Matrix<Host>) {
+    pub fn save(&self, block: Matrix<Raw>) {
         if block.whole().is_empty() {
             return;
         }
+        assert!(self.original.extent().start <= block.address() && block.extent().end <= self.original.extent().end);
         let offset = (block.address() - self.original.address()) / block.precision().bytes();
         let (top, first) = (offset % self.original.ld(), offset / self.original.ld());
         for index in first / self.width..(first + block.cols()).div_ceil(self.width) {
@@ -78,7 +79,7 @@ impl Undo {
             for missing in [new.start..old.start, old.end..new.end].into_iter().filter(|rows| !rows.is_empty()) {
                 let (original, saved) = self.part(index, missing);
                 // SAFETY: the lock guards the saved strip, and no row is written before it is saved.
-                unsafe { copy::stored(original, saved) };
+                unsafe { copy::stored(original.borrow(), saved.borrow_mut()) };
             }
             *rows = new;
         }
@@ -89,14 +90,14 @@ impl Undo {
     pub unsafe fn restore(&self) {
         for (index, rows) in self.strips.iter().enumerate() {
             let (original, saved) = self.part(index, lock(rows).clone());
-            // SAFETY: the caller's promise.
-            unsafe { copy::stored(saved, original) };
+            // SAFETY: the mapping is this log's, and no other thread uses the operand.
+            unsafe { copy::stored(saved.borrow(), original.borrow_mut()) };
         }
     }
 }
 
 impl Drop for Undo {
     fn drop(&mut self) {
-        lock(&self.pool.0).push(self.mapping.clone());
+        lock(&self.pool.0).extend(self.mapping.take());
     }
 }

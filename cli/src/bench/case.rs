@@ -1,9 +1,9 @@
 //! A routine with its dimensions, as the command line spells it.
 
-use super::problems::{self, Form};
+use super::kind::{Form, Kind};
 use offblas_core::cost::Reason;
 use offblas_core::name::Name;
-use offblas_core::routines::catalog::Example;
+use offblas_core::routines::example::Example;
 use std::fmt;
 use std::str::FromStr;
 
@@ -34,10 +34,10 @@ impl FromStr for Case {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (routine, rest) = text.split_once(':').ok_or("a case is ROUTINE:SIZE, as in dgemm:2048")?;
-        let name = Name::parse(routine).filter(|&name| problems::exists(name));
+        let name = Name::parse(routine).filter(|&name| Kind::of(name) != Kind::NeedsR());
         let name = name.ok_or_else(|| format!("there is no benchmark for {routine}"))?;
         let shape = Example::new(routine, &[1])?.dimensions;
-        let (count, is_tall) = (shape.len(), problems::is_lapack(name) && shape[0].0 == "m");
+        let (count, is_tall) = (shape.len(), Kind::of(name).is_lapack() && shape[0].0 == "m");
         let mut parts = rest.split(':');
         let size = |text: &str| text.parse::<i32>().ok().filter(|&size| size > 0).map(|size| size as usize);
         let dims = parts.next().unwrap_or("").split('x').map(size).collect::<Option<Vec<_>>>();
@@ -54,10 +54,12 @@ impl FromStr for Case {
             return Err(format!("{} is not a valid call", case.example()));
         }
         for flag in parts {
-            match (flag, Form::of(name)) {
-                ("transposed", Some(Form::General | Form::RankK | Form::Rank2K)) => case.transposed = true,
-                ("update", Some(Form::General | Form::RankK | Form::Rank2K | Form::Symmetric)) => case.update = true,
-                ("values", _) if problems::has_vectors(name) => case.values_only = true,
+            match (flag, Kind::of(name)) {
+                ("transposed", Kind::Product(Form::General | Form::RankK | Form::Rank2K)) => case.transposed = true,
+                ("update", Kind::Product(Form::General | Form::RankK | Form::Rank2K | Form::Symmetric)) => {
+                    case.update = true
+                }
+                ("values", Kind::Spectrum(_)) => case.values_only = true,
                 _ => return Err(format!("{name} cannot be timed as {flag:?}")),
             }
         }

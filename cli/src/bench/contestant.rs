@@ -33,7 +33,7 @@ impl fmt::Display for Contestant {
 
 impl Contestant {
     pub fn has(self, case: &Case) -> bool {
-        matches!(self, Self::Openblas | Self::Offblas) || !super::problems::is_lapack(case.name)
+        matches!(self, Self::Openblas | Self::Offblas) || !super::kind::Kind::of(case.name).is_lapack()
     }
 
     /// One timing for each case, or none if NVBLAS is absent or cannot run.

@@ -2,11 +2,11 @@
 #![allow(unsafe_code)]
 
 use super::case::Case;
+use super::kind::Kind;
 use super::problems;
-use crate::rig::{Rig, best_of_three};
-use offblas_core::cost::Route;
+use crate::gpu_timer::{GpuTimer, best_of_three};
 use offblas_core::device::{Device, Error, Result};
-use offblas_core::matrix::Matrix;
+use offblas_core::matrix::{Gpu, Shape};
 use offblas_core::scalar::Precision;
 use serde::Serialize;
 use std::time::Instant;
@@ -30,26 +30,26 @@ pub struct Floor {
     pub link: LinkRates,
 }
 
-pub struct Gauge {
-    rig: Rig,
+pub struct FloorTimer {
+    gpu: GpuTimer,
     link: LinkRates,
 }
 
-impl Gauge {
+impl FloorTimer {
     pub fn open() -> Result<Self> {
-        let mut rig = Rig::open()?;
-        rig.link.with_device(link_rates).map(|link| Self { rig, link })
+        let mut gpu = GpuTimer::open()?;
+        gpu.link.with_device(link_rates).map(|link| Self { gpu, link })
     }
 
     pub fn floor(&mut self, case: &Case) -> Result<Floor> {
         let work = case.example().work().map_err(|_| Error::Unsupported)?;
         let mut problem = problems::new(case).ok_or(Error::OutOfMemory)?;
         problem.reset();
-        let resident = self.rig.run(Route::default(), self.rig.threads, &[], |pipeline| problem.resident(pipeline))?;
+        let resident = self.gpu.run(|pipeline| problem.resident(pipeline))?;
         let link = self.link;
         let (up, down) = ((work.bytes_moved - work.bytes_returned) / link.up, work.bytes_returned / link.down);
         // A factorization needs all of its input before it can start, and a product does not.
-        let seconds = match problems::is_lapack(case.name) {
+        let seconds = match Kind::of(case.name).is_lapack() {
             true => up + resident + down,
             false => up.max(down).max(work.bytes_moved / link.both_ways).max(resident),
         };
@@ -58,25 +58,22 @@ impl Gauge {
 }
 
 fn link_rates(device: &mut dyn Device) -> Result<LinkRates> {
-    /// Two columns, one for each direction.
-    unsafe fn columns<Space: Copy>(address: usize) -> [Matrix<Space>; 2] {
-        // SAFETY: the caller has allocated them.
-        let pair = unsafe { Matrix::new(address, Precision::Double, COPIED, 2, COPIED) };
-        [pair.columns(0..1), pair.columns(1..2)]
-    }
-    let bytes = COPIED * size_of::<f64>();
-    // SAFETY: each allocation holds both columns.
-    let (host, gpu) = unsafe { (columns(device.allocate_pinned(2 * bytes)?), columns(device.allocate(2 * bytes)?)) };
+    let (bytes, pair) = (COPIED * size_of::<f64>(), Shape::new(Precision::Double, COPIED, 2, COPIED));
+    let (pinned, buffer) = (device.allocate_pinned(2 * bytes)?, device.allocate(2 * bytes)?);
+    let (host, gpu) = (pair.at(pinned), pair.at(Gpu(buffer.extent().start)));
     let mut rate = |up: bool, down: bool| {
         let seconds = best_of_three(|| {
             let start = Instant::now();
-            up.then(|| device.upload(host[0], gpu[0])).transpose()?;
-            down.then(|| device.download(gpu[1], host[1])).transpose()?;
+            // SAFETY: each direction has a column of each allocation to itself, and the device is drained next.
+            unsafe {
+                up.then(|| device.upload(host.columns(0..1), gpu.columns(0..1))).transpose()?;
+                down.then(|| device.download(gpu.columns(1..2), host.columns(1..2))).transpose()?;
+            }
             device.drain().map(|()| start.elapsed().as_secs_f64())
         });
         seconds.map(|seconds| (f64::from(up) + f64::from(down)) * bytes as f64 / seconds)
     };
     let rates = LinkRates { up: rate(true, false)?, down: rate(false, true)?, both_ways: rate(true, true)? };
-    device.free(gpu[0].address(), 2 * bytes);
+    device.free(buffer);
     Ok(rates)
 }

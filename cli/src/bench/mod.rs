@@ -3,6 +3,7 @@
 pub mod case;
 pub mod contestant;
 mod floor;
+mod kind;
 mod problems;
 mod subject;
 pub mod turns;
@@ -10,7 +11,7 @@ pub mod worker;
 
 use case::Case;
 use contestant::Contestant;
-use floor::{Floor, Gauge};
+use floor::{Floor, FloorTimer};
 use offblas_core::device::Error;
 use serde::Serialize;
 use std::io::Write;
@@ -78,11 +79,11 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
 
 /// This comes last, so that no other process is timed while this one holds the GPU.
 fn add_floors(cases: &[Case], entries: &mut [Entry]) {
-    let mut gauge = None;
+    let mut floor_timer = None;
     for entry in entries.iter_mut().filter(|entry| entry.timing.route.as_deref() == Some("gpu")) {
         let Some(case) = cases.iter().find(|case| case.to_string() == entry.timing.case) else { continue };
-        let gauge = gauge.get_or_insert_with(Gauge::open).as_mut().map_err(|error| error.clone());
-        match gauge.and_then(|gauge| gauge.floor(case)) {
+        let floor_timer = floor_timer.get_or_insert_with(FloorTimer::open).as_mut().map_err(|error| error.clone());
+        match floor_timer.and_then(|floor_timer| floor_timer.floor(case)) {
             Ok(floor) => entry.floor = Some(floor),
             Err(Error::Unsupported) => {}
             Err(error) => eprintln!("offblas: the floor of {case} was skipped: {error}"),

@@ -6,6 +6,7 @@ use anyhow::{Context, anyhow};
 use offblas_core::config::Mode;
 use offblas_core::cpu::{Library, fortran};
 use offblas_core::name::Name;
+use offblas_core::routines::catalog;
 use offblas_core::runtime::counters::Row;
 use std::ffi::c_int;
 use std::mem::transmute;
@@ -58,8 +59,9 @@ impl Routine {
     /// Times one call of `problem`, from its input.
     pub fn time(self, problem: &mut dyn Problem) -> Duration {
         problem.reset();
-        let (arguments, start) = (problem.arguments(), Instant::now());
-        // SAFETY: the problem vouches for its arguments.
+        let arguments: Vec<_> = catalog::signature(self.name).parameters().map(|name| problem.argument(name)).collect();
+        let start = Instant::now();
+        // SAFETY: these are the parameters of the routine, and the problem has made each in its size.
         unsafe { fortran::call(self.address, self.name.precision, &arguments) };
         start.elapsed()
     }

@@ -41,12 +41,12 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     let default = || Host::profile_files(in_force, &Environment::of_process()).swap_remove(0);
     let path = options.output.clone().unwrap_or_else(default);
     let here = Here::examine(&settings);
-    let fleet =
-        here.fleet.as_ref().map_err(|error| anyhow!("nothing to calibrate: {error}; `offblas doctor` says more"))?;
+    let gpu_set =
+        here.gpu_set.as_ref().map_err(|error| anyhow!("nothing to calibrate: {error}; `offblas doctor` says more"))?;
     // A place that cannot be written is better found now than after the measurements.
     let mut file = beside(&path).with_context(|| format!("cannot write {}", path.display()))?;
     let threads = here.machine(&settings).cpu.threads;
-    let profile = measure(fleet.members[0].0, threads, options.seconds.into())?;
+    let profile = measure(gpu_set.members[0].0, threads, options.seconds.into())?;
     let text = toml::to_string(&profile)?;
     Profile::parse(text.as_bytes()).map_err(|problem| anyhow!("the measurements make no sense ({problem})"))?;
     file.write_all(text.as_bytes())?;

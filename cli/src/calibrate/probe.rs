@@ -1,13 +1,13 @@
 //! Measures the GPU's basic rates, in a process of its own so that its start and exit can be timed.
-#![allow(unsafe_code)]
 
-use crate::rig::{self, Rig};
+use crate::gpu_timer::{self, GpuTimer};
 use offblas_core::cost::{GpuRates, Route, Strategy};
 use offblas_core::device::{Error, Factor, Feature, Kernel, Result};
-use offblas_core::matrix::{Access, Gpu, Host, Matrix, Op, Operand, Part};
+use offblas_core::matrix::{Access, Gpu, Host, Matrix, Op, Operand, OwnedMatrix, Part};
 use offblas_core::scalar::{Precision, Scalar};
-use offblas_core::transfer::{Pipeline, Screen};
+use offblas_core::transfer::{Pipeline, ValueCheck};
 use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -28,27 +28,14 @@ pub struct Findings {
 }
 
 /// Random numbers, which keep a GPU as busy as real data does.
-struct Sample {
-    _storage: Vec<u64>,
-    matrix: Matrix<Host>,
-}
-
-impl Sample {
-    fn new(precision: Precision, order: usize) -> Self {
-        let mut rng = fastrand::Rng::with_seed(1);
-        let word = |_| match precision.is_double() {
-            true => (rng.f64() - 0.5).to_bits(),
-            false => u64::from((rng.f32() - 0.5).to_bits()) << 32 | u64::from((rng.f32() - 0.5).to_bits()),
-        };
-        let mut storage: Vec<u64> = (0..(order * order * precision.bytes()).div_ceil(8)).map(word).collect();
-        // SAFETY: the storage holds the square, and lives as long as the view.
-        let matrix = unsafe { Matrix::new(storage.as_mut_ptr() as usize, precision, order, order, order) };
-        Self { _storage: storage, matrix }
-    }
+fn random(precision: Precision, order: usize) -> Result<OwnedMatrix> {
+    let rng = RefCell::new(fastrand::Rng::with_seed(1));
+    OwnedMatrix::from_fn(precision, order, order, |_, _| Scalar::real(rng.borrow_mut().f64() - 0.5))
+        .ok_or(Error::OutOfMemory)
 }
 
 fn timed(pipeline: &mut Pipeline, queue: impl Fn(&mut Pipeline)) -> Result<f64> {
-    rig::best_of_three(|| rig::timed(pipeline, &queue))
+    gpu_timer::best_of_three(|| gpu_timer::timed(pipeline, &queue))
 }
 
 fn square(pipeline: &mut Pipeline, a: Matrix<Gpu>, c: Matrix<Gpu>) {
@@ -63,20 +50,19 @@ fn square(pipeline: &mut Pipeline, a: Matrix<Gpu>, c: Matrix<Gpu>) {
     });
 }
 
-impl Rig {
+impl GpuTimer {
     /// Runs `measure` on a sample, with device memory of its shape twice over.
     fn with(
         &mut self,
         route: Route,
         threads: usize,
-        sample: &Sample,
-        measure: impl FnOnce(&mut Pipeline, [Matrix<Gpu>; 2]) -> Result<f64>,
+        sample: &mut OwnedMatrix,
+        measure: impl FnOnce(&mut Pipeline, Matrix<Host>, [Matrix<Gpu>; 2]) -> Result<f64>,
     ) -> Result<f64> {
-        let host = sample.matrix;
-        self.run(route, threads, &[Operand::new(host, Access::Update)], |pipeline| {
+        self.run_on((route, threads), sample.as_mut(), |pipeline, host| {
             let mut like = || pipeline.scratch(host.precision(), host.rows(), host.cols());
             let pair = [like()?, like()?];
-            measure(pipeline, pair)
+            measure(pipeline, host, pair)
         })
     }
 
@@ -84,16 +70,16 @@ impl Rig {
     fn product_rate(&mut self, precision: Precision, route: Route) -> Result<f64> {
         let mut best: f64 = 0.0;
         for order in (8..).map(|power| 1 << power).take_while(|&order| order <= LARGEST_ORDER) {
-            let sample = Sample::new(precision, order);
-            let seconds = self.with(route, self.threads, &sample, |pipeline, [a, c]| {
-                if route.emulates && pipeline.factor_screen() == Screen::Anything {
+            let mut sample = random(precision, order)?;
+            let seconds = self.with(route, self.threads, &mut sample, |pipeline, host, [a, c]| {
+                if route.emulates && pipeline.factor_check() == ValueCheck::Anything {
                     return Err(Error::Unsupported);
                 }
-                pipeline.send(sample.matrix, a, Screen::Anything);
+                pipeline.send(host, a, ValueCheck::Anything);
                 let a = if route.strategy == Strategy::Staged {
                     a
                 } else {
-                    pipeline.in_place(sample.matrix).ok_or(Error::Unsupported)?
+                    pipeline.in_place(host).ok_or(Error::Unsupported)?
                 };
                 timed(pipeline, |pipeline| square(pipeline, a, c))
             });
@@ -109,28 +95,28 @@ impl Rig {
         Ok(best)
     }
 
-    fn upload_rate(&mut self, strategy: Strategy, threads: usize, sample: &Sample) -> Result<f64> {
+    fn upload_rate(&mut self, strategy: Strategy, threads: usize, sample: &mut OwnedMatrix) -> Result<f64> {
         let upload =
-            |pipeline: &mut Pipeline, [a, _]: [_; 2]| timed(pipeline, |p| p.send(sample.matrix, a, Screen::Anything));
-        self.with(by(strategy), threads, sample, upload).map(|seconds| sample.matrix.bytes() as f64 / seconds)
+            |pipeline: &mut Pipeline, host, [a, _]: [_; 2]| timed(pipeline, |p| p.send(host, a, ValueCheck::Anything));
+        self.with(by(strategy), threads, sample, upload).map(|seconds| sample.shape().bytes() as f64 / seconds)
     }
 
-    fn lock_rate(&mut self, sample: &Sample) -> Result<f64> {
+    fn lock_rate(&mut self, sample: &mut OwnedMatrix) -> Result<f64> {
         let start = Instant::now();
-        self.with(by(Strategy::Mapped), 1, sample, |pipeline, _| {
-            pipeline.in_place(sample.matrix).map(|_| 0.0).ok_or(Error::Unsupported)
+        self.with(by(Strategy::Mapped), 1, sample, |pipeline, host, _| {
+            pipeline.in_place(host).map(|_| 0.0).ok_or(Error::Unsupported)
         })?;
-        Ok(sample.matrix.bytes() as f64 / start.elapsed().as_secs_f64())
+        Ok(sample.shape().bytes() as f64 / start.elapsed().as_secs_f64())
     }
 
     /// cuSOLVER loads its kernels as they are first used, which is most of its start.
     fn first_factorizations(&mut self) -> Result<f64> {
-        let sample = Sample::new(Precision::Double, 256);
-        self.with(Route::default(), 1, &sample, |pipeline, [a, b]| {
+        let mut sample = random(Precision::Double, 256)?;
+        self.with(Route::default(), 1, &mut sample, |pipeline, host, [a, b]| {
             pipeline.require(Feature::Solver, Precision::Double)?;
             let w = pipeline.scratch(Precision::Double, a.rows(), 1)?;
-            rig::timed(pipeline, |pipeline| {
-                [a, b].into_iter().for_each(|to| pipeline.send(sample.matrix, to, Screen::Anything));
+            gpu_timer::timed(pipeline, |pipeline| {
+                [a, b].into_iter().for_each(|to| pipeline.send(host, to, ValueCheck::Anything));
                 pipeline.launch(Kernel::Factor(Factor::Geqrf { a, tau: w }));
                 pipeline.launch(Kernel::Factor(Factor::Syevd { a: b.with_part(Part::Lower), w, vectors: true }));
             })
@@ -138,14 +124,14 @@ impl Rig {
     }
 
     fn round_trip(&mut self) -> Result<f64> {
-        let sample = Sample::new(Precision::Double, 16);
-        self.with(Route::default(), self.threads, &sample, |pipeline, [a, c]| {
-            let result = pipeline.host_scratch(Precision::Double, 16, 16)?;
+        let mut sample = random(Precision::Double, 16)?;
+        self.with(Route::default(), self.threads, &mut sample, |pipeline, host, [a, c]| {
+            let result = pipeline.hold(random(Precision::Double, 16)?);
             let target = pipeline.target(Operand::new(result, Access::Write))?;
             timed(pipeline, |pipeline| {
-                pipeline.send(sample.matrix, a, Screen::Anything);
+                pipeline.send(host, a, ValueCheck::Anything);
                 square(pipeline, a, c);
-                pipeline.receive(c, result, &target, Screen::Anything);
+                pipeline.receive(c, result, &target, ValueCheck::Anything);
             })
         })
     }
@@ -157,16 +143,16 @@ fn by(strategy: Strategy) -> Route {
 
 fn measure() -> Result<Findings> {
     let start = Instant::now();
-    let mut probe = Rig::open()?;
+    let mut probe = GpuTimer::open()?;
     let round_trip_seconds = probe.round_trip()?;
     let start_seconds = start.elapsed().as_secs_f64();
     let _ = probe.first_factorizations();
     let solver_start_seconds = start.elapsed().as_secs_f64() - start_seconds;
 
-    let (presumed, sample) = (GpuRates::of(&probe.attributes), Sample::new(Precision::Double, COPIED_ORDER));
+    let (presumed, mut sample) = (GpuRates::of(&probe.attributes), random(Precision::Double, COPIED_ORDER)?);
     let single_flops = probe.product_rate(Precision::Single, Route::default())?;
-    let staged_bytes = probe.upload_rate(Strategy::Staged, probe.threads, &sample)?;
-    let lock_bytes = presumed.lock_bytes.and_then(|_| probe.lock_rate(&sample).ok());
+    let staged_bytes = probe.upload_rate(Strategy::Staged, probe.threads, &mut sample)?;
+    let lock_bytes = presumed.lock_bytes.and_then(|_| probe.lock_rate(&mut sample).ok());
     let mut speed =
         |strategy| probe.product_rate(Precision::Single, by(strategy)).ok().map(|rate| (rate / single_flops).min(1.0));
     let gpu = GpuRates {
@@ -175,14 +161,16 @@ fn measure() -> Result<Findings> {
         direct_speed: presumed.direct_speed.and_then(|_| speed(Strategy::Direct)),
         double_flops: probe.product_rate(Precision::Double, Route::default())?,
         emulated_double_flops: probe.product_rate(Precision::Double, Route { emulates: true, ..Route::default() }).ok(),
-        link_bytes: lock_bytes.map_or(Ok(0.0), |_| probe.upload_rate(Strategy::Pinned, 1, &sample))?.max(staged_bytes),
+        link_bytes: lock_bytes
+            .map_or(Ok(0.0), |_| probe.upload_rate(Strategy::Pinned, 1, &mut sample))?
+            .max(staged_bytes),
         lock_bytes,
         round_trip_seconds,
         start_seconds,
         solver_start_seconds,
         ..presumed
     };
-    let staging_bytes = probe.upload_rate(Strategy::Staged, 1, &sample)?;
+    let staging_bytes = probe.upload_rate(Strategy::Staged, 1, &mut sample)?;
     Ok(Findings { gpu_name: probe.attributes.name, gpu, staging_bytes, seconds: start.elapsed().as_secs_f64() })
 }
 

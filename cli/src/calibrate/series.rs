@@ -3,7 +3,7 @@
 use crate::bench::case::Case;
 use offblas_core::cost::Algorithm;
 use offblas_core::name::Name;
-use offblas_core::routines::catalog::Example;
+use offblas_core::routines::example::Example;
 use offblas_core::scalar::Precision;
 
 const ORDERS: [usize; 11] = [64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048];

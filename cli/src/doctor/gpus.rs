@@ -6,7 +6,7 @@ use crate::units;
 use offblas_core::cpu::Library;
 use offblas_core::device::cuda::loader;
 use offblas_core::device::{self, Attributes, Error};
-use offblas_core::dispatch::Fleet;
+use offblas_core::dispatch::GpuSet;
 
 /// NVIDIA's `cuda-toolkit` pins versions that go together, which the libraries' own wheels do not.
 fn wheels(major: u32) -> String {
@@ -25,7 +25,7 @@ pub fn libraries(here: &Here) -> Vec<Finding> {
         return vec![Finding::note("driver", "libcuda.so.1 was not found, so every call runs on the CPU", remedy)];
     };
     let driver = Finding::fine("driver", format_args!("runs CUDA up to {major}.{minor}"));
-    let capability = here.fleet.as_ref().map_or((u32::MAX, 0), Fleet::oldest_capability);
+    let capability = here.gpu_set.as_ref().map_or((u32::MAX, 0), GpuSet::oldest_capability);
     let toolkit = match loader::toolkit_for(capability) {
         Ok(toolkit) => toolkit,
         Err(error) => {
@@ -83,7 +83,8 @@ pub fn devices(here: &Here) -> Vec<Finding> {
         }
     };
     let describe = |(id, gpu): (usize, &Attributes)| {
-        let is_used = here.fleet.as_ref().is_ok_and(|fleet| fleet.members.iter().any(|(member, _)| *member == id));
+        let is_used =
+            here.gpu_set.as_ref().is_ok_and(|gpu_set| gpu_set.members.iter().any(|(member, _)| *member == id));
         let is_peer = |&peer: &usize| peer != id && device::can_access_peer(id, peer).unwrap_or(false);
         let peers = if all.len() > 1 {
             format!(", peers {:?}", (0..all.len()).filter(is_peer).collect::<Vec<_>>())
@@ -99,6 +100,6 @@ pub fn devices(here: &Here) -> Vec<Finding> {
         );
         Finding::fine("GPU", text)
     };
-    let unusable = here.fleet.as_ref().err().map(|error| Finding::problem("GPU", error, "change GPU_LIST"));
+    let unusable = here.gpu_set.as_ref().err().map(|error| Finding::problem("GPU", error, "change GPU_LIST"));
     all.iter().enumerate().map(describe).chain(unusable).collect()
 }

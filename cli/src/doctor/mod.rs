@@ -50,7 +50,7 @@ pub fn run() -> anyhow::Result<ExitCode> {
         &|| setup::files(&here, &config),
         &setup::alternatives,
         &clients::interception,
-        &|| clients::self_test(here.fleet.is_ok()),
+        &|| clients::self_test(here.gpu_set.is_ok()),
     ];
     let (mut out, mut problems) = (std::io::stdout().lock(), 0);
     for finding in checks.into_iter().flat_map(|check| check()) {

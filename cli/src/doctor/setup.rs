@@ -43,13 +43,13 @@ pub fn files(here: &Here, config: &Config) -> Vec<Finding> {
         ));
     }
     let calibrate = "run offblas calibrate";
-    findings.extend(match (&here.profile_problem, here.host.profile(here.fleet.as_ref().ok())) {
+    findings.extend(match (&here.profile_problem, here.host.profile(here.gpu_set.as_ref().ok())) {
         (Some(problem), _) => Some(Finding::problem("profile", problem, calibrate)),
         (None, Some((path, profile))) => {
             Some(Finding::fine("profile", format_args!("{} ({})", path.display(), profile.source)))
         }
         (None, None) => {
-            here.fleet.is_ok().then(|| Finding::note("profile", "none, so doubtful calls stay on the CPU", calibrate))
+            here.gpu_set.is_ok().then(|| Finding::note("profile", "none, so doubtful calls stay on the CPU", calibrate))
         }
     });
     findings

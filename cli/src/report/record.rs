@@ -1,7 +1,7 @@
 //! Reads a trace back.
 
 use offblas_core::cost::Reason;
-use offblas_core::routines::catalog::Example;
+use offblas_core::routines::example::Example;
 use std::io::{self, BufRead, BufReader, Read};
 
 /// Longer than any line of a trace. Of the program's own output before it, only this much is kept.

@@ -1,7 +1,7 @@
 //! The functions of `ffi/include/offblas.h`.
 
 use offblas_core::config::{Mode, Role};
-use offblas_core::routines::catalog::Example;
+use offblas_core::routines::example::Example;
 use offblas_core::runtime::{control, counters};
 use std::ffi::{CStr, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};

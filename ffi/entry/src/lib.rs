@@ -1,19 +1,14 @@
-//! The C side of the offloaded routines. Spellings, integer widths, row-major order and hidden
-//! string lengths all end here; the core sees one [`offblas_core::routines::Call`].
+//! The C side of the offloaded routines. Spellings, integer widths and hidden string lengths all end here, and the
+//! core sees one [`offblas_core::routines::Arguments`].
 #![allow(unsafe_code)]
 
 pub mod control;
 pub mod parameters;
-pub mod row_major;
 mod stamp;
-mod table;
 
 pub use offblas_core as core;
 
-/// The plain name of every offloaded symbol.
-pub const NAMES: &[&str] = &table!(names);
-
-table!(check_signatures);
+offblas_core::registry!([check_signatures]);
 
 mod lapack_sys {
     pub use ::lapack_sys::*;

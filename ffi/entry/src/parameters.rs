@@ -1,9 +1,11 @@
 //! The kinds of C parameter, and how each becomes a plain value.
 
 use cblas_sys::{CBLAS_DIAG, CBLAS_LAYOUT, CBLAS_SIDE, CBLAS_TRANSPOSE, CBLAS_UPLO};
+use offblas_core::caller::Address;
 use offblas_core::cpu::{Symbol, Width};
+use offblas_core::routines::{self, INVALID};
 use offblas_core::runtime::Binding;
-use offblas_core::scalar::{Precision, Scalar};
+use offblas_core::scalar::Scalar;
 use std::ffi::{c_char, c_int};
 
 /// One exported symbol.
@@ -25,7 +27,6 @@ impl Caller {
 }
 
 pub trait Element: Copy {
-    const PRECISION: Precision;
     /// CBLAS passes a real number by value, and a complex one by address.
     type InCblas: Parameter<Value = Scalar>;
     type Real: Element;
@@ -49,9 +50,8 @@ pub trait Parameter: Copy {
 pub trait StandsFor<P> {}
 
 macro_rules! elements {
-    ($($element:ty: $precision:ident, $real:ty, $in_cblas:ty, |$x:ident| $scalar:expr;)*) => {$(
+    ($($element:ty: $real:ty, $in_cblas:ty, |$x:ident| $scalar:expr;)*) => {$(
         impl Element for $element {
-            const PRECISION: Precision = Precision::$precision;
             type InCblas = $in_cblas;
             type Real = $real;
 
@@ -69,10 +69,10 @@ pub type C = [f32; 2];
 pub type Z = [f64; 2];
 
 elements! {
-    S: Single, S, ByValue<Self>, |x| Scalar::real(x.into());
-    D: Double, D, ByValue<Self>, |x| Scalar::real(x);
-    C: Complex, S, Number<Self>, |x| Scalar { re: x[0].into(), im: x[1].into() };
-    Z: DoubleComplex, D, Number<Self>, |x| Scalar { re: x[0], im: x[1] };
+    S: S, ByValue<Self>, |x| Scalar::real(x.into());
+    D: D, ByValue<Self>, |x| Scalar::real(x);
+    C: S, Number<Self>, |x| Scalar { re: x[0].into(), im: x[1].into() };
+    Z: D, Number<Self>, |x| Scalar { re: x[0], im: x[1] };
 }
 
 pub type CNumber<T> = <T as Element>::InCblas;
@@ -98,7 +98,7 @@ macro_rules! kinds {
             #[allow(unused_unsafe)]
             unsafe fn decode(self, $width: Width) -> $value {
                 let $x = self.0;
-                // SAFETY: the caller's promise. No more alignment is asked for than the CPU routine needs.
+                // SAFETY: only a scalar is read, whose address is valid. No more alignment is asked for than the CPU routine needs.
                 unsafe { $decode }
             }
         }
@@ -112,17 +112,18 @@ kinds! {
         Width::Bits64 => at.cast::<i64>().read_unaligned(),
     };
     Number<T>(*const T) for *const T => Scalar, |at, _| at.read_unaligned().scalar();
-    In<T>(*const T) for *const T => usize, |at, _| at as usize;
-    Out<T>(*mut T) for *mut T => usize, |at, _| at as usize;
-    IntsIn(*const i32) for *const c_int => usize, |at, _| at as usize;
-    IntsOut(*mut i32) for *mut c_int => usize, |at, _| at as usize;
+    In<T>(*const T) for *const T => Address, |at, _| Address::input(at);
+    Out<T>(*mut T) for *mut T => Address, |at, _| Address::output(at);
+    IntsIn(*const i32) for *const c_int => Address, |at, _| Address::input(at);
+    IntsOut(*mut i32) for *mut c_int => Address, |at, _| Address::output(at);
 
     /// Either width fills one register or stack slot; above 32 bits, a narrow one holds rubbish.
     CInt(i64) for c_int => i64, |value, width| if width == Width::Bits32 { (value as i32).into() } else { value };
     ByValue<T>(T) for T => Scalar, |value, _| value.scalar();
-    /// Whether the order is row-major, if it is valid. The enums are taken as integers, since testers
-    /// pass values outside them.
-    Layout(c_int) for CBLAS_LAYOUT => Option<bool>, |code, _| pick(code, 101, &[true, false]);
+    /// The enums are taken as integers, since testers pass values outside them.
+    Layout(c_int) for CBLAS_LAYOUT => routines::Layout, |code, _| {
+        pick(code, 101, &[routines::Layout::RowMajor, routines::Layout::ColumnMajor]).unwrap_or(routines::Layout::Invalid)
+    };
     Transpose(c_int) for CBLAS_TRANSPOSE => u8, |code, _| pick(code, 111, b"NTC").unwrap_or(INVALID);
     Uplo(c_int) for CBLAS_UPLO => u8, |code, _| pick(code, 121, b"UL").unwrap_or(INVALID);
     Diag(c_int) for CBLAS_DIAG => u8, |code, _| pick(code, 131, b"NU").unwrap_or(INVALID);
@@ -144,7 +145,7 @@ impl Parameter for WorkSize {
 
     #[inline(always)]
     unsafe fn decode(self, width: Width) -> i64 {
-        // SAFETY: the caller's promise.
+        // SAFETY: `lwork` is an integer like any other.
         unsafe { self.0.decode(width) }
     }
 
@@ -154,9 +155,6 @@ impl Parameter for WorkSize {
         Self(Int((&raw const QUERY).cast()))
     }
 }
-
-/// A letter that no routine accepts.
-pub(crate) const INVALID: u8 = b'?';
 
 /// The value of a CBLAS enum whose codes count up from `first`.
 #[inline(always)]

@@ -1,36 +1,47 @@
-//! Macros that turn the table into exported symbols, a list of names, and compile-time checks.
+//! Macros that turn the registry into exported symbols and compile-time checks.
 
-/// Exports every routine of the table in each `(prefix, suffix)` spelling.
+/// Exports every routine of the registry in each `(prefix, suffix)` spelling.
 #[macro_export]
 macro_rules! export {
     ($role:ident, [$($spelling:tt),* $(,)?]) => {
         $crate::export_control!($role);
-        $crate::table!(export_rows, $role, [$($spelling)*]);
+        $crate::core::registry!([$crate::export_entries], $role, [$($spelling)*]);
     };
 }
 
 #[doc(hidden)]
 #[macro_export]
-macro_rules! export_rows {
+macro_rules! export_entries {
     ($role:ident, $spellings:tt, {$(
-        $sys:ident [$($element:ident $plain:ident)*] $module:ident::$decoded:ident<$driver:ty>
-        ($($parameters:tt)*);
-    )*}) => {$(
+        $group:literal, typical $typical:tt, benchmark $problem:ident $options:tt, note $note:literal
+        { $($sys:ident $module:ident::$driver:ident $symbols:tt $parameters:tt;)* }
+    )*}) => {
+        $($($crate::export_row!($role $spellings $sys $module::$driver $symbols $parameters);)*)*
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! export_row {
+    // R's routines have one spelling, and belong to no system library.
+    (System $spellings:tt r $($row:tt)*) => {};
+    (Preload $spellings:tt r $($row:tt)*) => { $crate::export_row!(Preload [("", "")] undeclared $($row)*); };
+    ($role:ident $spellings:tt $sys:ident $module:ident::$driver:ident [$($element:ident $plain:ident)*] $parameters:tt) => {
         const _: () = {
-            $crate::entry!($role, $module::$decoded [$driver] ($($parameters)*));
+            $crate::entry!($role, $module::$driver $parameters);
             $($crate::symbols!($spellings $plain $element);)*
         };
-    )*};
+    };
 }
 
 /// Defines `entry`, the function behind every symbol of one row.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! entry {
-    ($role:ident, $module:ident::$decoded:ident [$driver:ty] ($($name:ident: $kind:ty),*)) => {
-        use $crate::core::{config::Role, cpu::Provider, name::Name, routines::*, runtime};
-        #[allow(unused_imports)]
-        use $crate::{parameters::*, row_major};
+    ($role:ident, $module:ident::$driver:ident ($($name:ident: $kind:ty),*)) => {
+        use $crate::core::{config::Role, cpu::Provider, name::Name, runtime};
+        use $crate::core::routines::{Arguments, Size, $module::$driver as Driver};
+        use $crate::parameters::*;
 
         /// "C-unwind" lets the exception from Octave's `xerbla` through. The last four are room for
         /// hidden string lengths.
@@ -38,11 +49,11 @@ macro_rules! entry {
 
         #[inline(always)]
         #[allow(clippy::too_many_arguments, clippy::needless_update)]
-        unsafe fn decode<T: Element, S: Site>(provider: &Provider, $($name: $kind),*) -> impl Call + use<T, S> {
-            let name = const { Name::of_symbol(S::SYMBOL.plain, T::PRECISION) };
-            // SAFETY: the caller keeps the routine's contract.
-            unsafe { $module::$decoded { name, $($name: $name.decode(provider.width),)* ..Default::default() } }
-                .into_call::<$driver>()
+        unsafe fn decode<T: Element, S: Site>(provider: &Provider, $($name: $kind),*) -> Arguments {
+            let name = const { Name::of_symbol(S::SYMBOL.plain) };
+            // SAFETY: in a call that keeps its contract, each scalar that is passed by address is there.
+            unsafe { Arguments { name, $($name: $name.decode(provider.width),)* ..Default::default() } }
+                .column_major::<Driver>()
         }
 
         /// Under the C convention, a target ignores the trailing arguments of a class that it does not declare.
@@ -56,7 +67,9 @@ macro_rules! entry {
             // SAFETY: the provider is the routine that the caller meant to call, and the caller keeps its contract.
             unsafe {
                 let address = match S::binding().first(caller.address()) {
-                    Some(provider) if runtime::is_small(&decode::<T, S>(provider, $($name),*), S::SYMBOL.spelling) => {
+                    Some(provider)
+                        if runtime::is_small(Size::of::<Driver>(&decode::<T, S>(provider, $($name),*)), S::SYMBOL.spelling) =>
+                    {
                         provider.address
                     }
                     _ => consider::<T, S> as *const () as usize,
@@ -72,7 +85,7 @@ macro_rules! entry {
         unsafe extern "C-unwind" fn entry<T: Element, S: Site>(
             caller: Caller, $($name: $kind,)* h1: usize, h2: usize, h3: usize, h4: usize,
         ) {
-            // SAFETY: the caller keeps the routine's contract.
+            // SAFETY: the target has this routine's signature, and gets its arguments unchanged.
             unsafe { target::<T, S>(caller, $($name),*)($($name,)* h1, h2, h3, h4, caller) }
         }
 
@@ -81,7 +94,7 @@ macro_rules! entry {
         #[cfg(target_arch = "aarch64")]
         #[allow(clippy::too_many_arguments)]
         unsafe extern "C-unwind" fn entry<T: Element, S: Site>(caller: Caller, $($name: $kind),*) {
-            // SAFETY: the caller keeps the routine's contract.
+            // SAFETY: the target has this routine's signature, and gets its arguments unchanged.
             unsafe { target::<T, S>(caller, $($name),*)($($name,)* 1, 1, 1, 1, caller) }
         }
 
@@ -91,13 +104,13 @@ macro_rules! entry {
         #[allow(clippy::too_many_arguments)]
         unsafe extern "C-unwind" fn consider<T: Element, S: Site>($($name: $kind,)* caller: Caller) {
             let provider = S::binding().provider(&S::SYMBOL, Role::$role, caller.address());
-            // SAFETY: as above.
+            // SAFETY: the provider has this signature, and the arrays are those of a call that keeps its contract.
             unsafe {
                 let routine = std::mem::transmute::<usize, Routine<T>>(provider.address);
                 let forward = move || routine($($name,)* 1, 1, 1, 1);
                 let query = move || routine($($name.in_query(),)* 1, 1, 1, 1);
                 let entry = runtime::Entry { role: Role::$role, spelling: S::SYMBOL.spelling, provider };
-                runtime::intercept(decode::<T, S>(provider, $($name),*), entry, &forward, &query)
+                runtime::intercept(&decode::<T, S>(provider, $($name),*), entry, &forward, &query)
             }
         }
     };
@@ -144,25 +157,18 @@ macro_rules! symbols {
     )*};
 }
 
-#[doc(hidden)]
-#[macro_export]
-macro_rules! names {
-    ({$(
-        $sys:ident [$($element:ident $plain:ident)*] $module:ident::$decoded:ident<$driver:ty>
-        ($($parameters:tt)*);
-    )*}) => {
-        [$($(stringify!($plain),)*)*]
-    };
-}
-
 /// Fails to compile unless each row agrees with its `-sys` crate's declaration.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! check_signatures {
     ({$(
-        $sys:ident [$($element:ident $plain:ident)*] $module:ident::$decoded:ident<$driver:ty>
-        ($($name:ident: $kind:ty),*);
-    )*}) => {$(
+        $group:literal, typical $typical:tt, benchmark $problem:ident $options:tt, note $note:literal
+        { $($sys:ident $module:ident::$driver:ident $symbols:tt $parameters:tt;)* }
+    )*}) => {
+        $($($crate::check_signatures!($sys $symbols $parameters);)*)*
+    };
+    (r $symbols:tt $parameters:tt) => {};
+    ($sys:ident [$($element:ident $plain:ident)*] ($($name:ident: $kind:ty),*)) => {
         const _: () = {
             use $crate::parameters::*;
 
@@ -170,5 +176,5 @@ macro_rules! check_signatures {
             const fn agrees<T: Element, $($name: StandsFor<$kind>),*>(_: Option<T>, _: unsafe extern "C" fn($($name),*)) {}
             $(agrees(None::<$element>, $sys::$plain);)*
         };
-    )*};
+    };
 }

@@ -14,7 +14,6 @@ offblas_entry::export!(
         ("scipy_", "64_"),
     ]
 );
-offblas_entry::export_r!(Preload);
 
 /// The start-up code of every shared object calls this, if it exists, before the object's constructors. It is meant
 /// for gprof, and a program that is linked for that has its own, which takes precedence.

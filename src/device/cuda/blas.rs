@@ -69,8 +69,12 @@ impl Blas {
         // SAFETY: the handle is live.
         unsafe { call!(cublas::cublasSetMathMode(self.handle, mode)) }.map(|()| self.handle)
     }
+}
 
-    pub fn launch(&self, kernel: &Kernel, workspace: &mut Workspace) -> Result<()> {
+/// Each body is foreign calls on matrices that the caller vouches for, with scalars that cuBLAS reads at once.
+#[allow(unsafe_op_in_unsafe_fn)]
+impl Blas {
+    pub unsafe fn launch(&self, kernel: &Kernel, workspace: &mut Workspace) -> Result<()> {
         let emulates = self.always_emulates || self.double_math != CUBLAS_DEFAULT_MATH;
         match *kernel {
             // Before CUDA 12.6, a gemm with nothing to sum can end the program with SIGFPE.
@@ -83,13 +87,10 @@ impl Blas {
                 let p = c.precision();
                 let (alpha, beta) = (alpha.to_element(p), beta.to_element(p));
                 let (m, n, k) = (int(c.rows())?, int(c.cols())?, int(op_a.orient(a.rows(), a.cols()).1)?);
-                // SAFETY: the views are device memory of these sizes; the scalars are read at once.
-                unsafe {
-                    call_in!(p, cublas::[cublasSgemm_v2 cublasDgemm_v2 cublasCgemm_v2 cublasZgemm_v2](
-                        self.handle(p)?, op(op_a), op(op_b), m, n, k, alpha.as_ptr(),
-                        at(a), int(a.ld())?, at(b), int(b.ld())?, beta.as_ptr(), at(c), int(c.ld())?
-                    ))
-                }
+                call_in!(p, cublas::[cublasSgemm_v2 cublasDgemm_v2 cublasCgemm_v2 cublasZgemm_v2](
+                    self.handle(p)?, op(op_a), op(op_b), m, n, k, alpha.as_ptr(),
+                    at(a), int(a.ld())?, at(b), int(b.ld())?, beta.as_ptr(), at(c), int(c.ld())?
+                ))
             }
             Kernel::Symm { side: on, hermitian, alpha, a, b, beta, c } => {
                 let (p, m, n) = (c.precision(), int(c.rows())?, int(c.cols())?);
@@ -116,61 +117,47 @@ impl Blas {
                         )
                     };
                 }
-                // SAFETY: as above.
-                unsafe {
-                    match hermitian {
-                        true => by!([cublasSsymm_v2 cublasDsymm_v2 cublasChemm_v2 cublasZhemm_v2]),
-                        false => by!([cublasSsymm_v2 cublasDsymm_v2 cublasCsymm_v2 cublasZsymm_v2]),
-                    }
+                match hermitian {
+                    true => by!([cublasSsymm_v2 cublasDsymm_v2 cublasChemm_v2 cublasZhemm_v2]),
+                    false => by!([cublasSsymm_v2 cublasDsymm_v2 cublasCsymm_v2 cublasZsymm_v2]),
                 }
             }
             Kernel::Gram { alpha, op: op_a, a, beta, c } => {
                 let p = c.precision();
                 let (alpha, beta) = (alpha.to_element(p), beta.to_element(p));
                 let (n, k) = (int(c.rows())?, int(op_a.orient(a.rows(), a.cols()).1)?);
-                // SAFETY: as above. herk reads the real part of each scalar.
-                unsafe {
-                    call_in!(p, cublas::[cublasSsyrk_v2 cublasDsyrk_v2 cublasCherk_v2 cublasZherk_v2](
-                        self.handle(p)?, fill(c), op(op_a), n, k, alpha.as_ptr(),
-                        at(a), int(a.ld())?, beta.as_ptr(), at(c), int(c.ld())?
-                    ))
-                }
+                // herk reads the real part of each scalar.
+                call_in!(p, cublas::[cublasSsyrk_v2 cublasDsyrk_v2 cublasCherk_v2 cublasZherk_v2](
+                    self.handle(p)?, fill(c), op(op_a), n, k, alpha.as_ptr(),
+                    at(a), int(a.ld())?, beta.as_ptr(), at(c), int(c.ld())?
+                ))
             }
             Kernel::Trsm { side: on, alpha, op: op_a, unit, a, b } => {
                 let (p, alpha) = (b.precision(), alpha.to_element(b.precision()));
-                // SAFETY: as above.
-                unsafe {
-                    call_in!(p, cublas::[cublasStrsm_v2 cublasDtrsm_v2 cublasCtrsm_v2 cublasZtrsm_v2](
-                        self.handle(p)?, side(on), fill(a), op(op_a), diagonal(unit), int(b.rows())?,
-                        int(b.cols())?, alpha.as_ptr(), at(a), int(a.ld())?, at(b), int(b.ld())?
-                    ))
-                }
+                call_in!(p, cublas::[cublasStrsm_v2 cublasDtrsm_v2 cublasCtrsm_v2 cublasZtrsm_v2](
+                    self.handle(p)?, side(on), fill(a), op(op_a), diagonal(unit), int(b.rows())?,
+                    int(b.cols())?, alpha.as_ptr(), at(a), int(a.ld())?, at(b), int(b.ld())?
+                ))
             }
             Kernel::Trmm { side: on, alpha, op: op_a, unit, a, b, c } => {
                 let (p, alpha) = (b.precision(), alpha.to_element(b.precision()));
-                // SAFETY: as above.
-                unsafe {
-                    call_in!(p, cublas::[cublasStrmm_v2 cublasDtrmm_v2 cublasCtrmm_v2 cublasZtrmm_v2](
-                        self.handle(p)?, side(on), fill(a), op(op_a), diagonal(unit), int(b.rows())?, int(b.cols())?,
-                        alpha.as_ptr(), at(a), int(a.ld())?, at(b), int(b.ld())?, at(c), int(c.ld())?
-                    ))
-                }
+                call_in!(p, cublas::[cublasStrmm_v2 cublasDtrmm_v2 cublasCtrmm_v2 cublasZtrmm_v2](
+                    self.handle(p)?, side(on), fill(a), op(op_a), diagonal(unit), int(b.rows())?, int(b.cols())?,
+                    alpha.as_ptr(), at(a), int(a.ld())?, at(b), int(b.ld())?, at(c), int(c.ld())?
+                ))
             }
             Kernel::ScaleColumns { a, by } => {
                 let (p, ld) = (a.precision(), int(a.ld())?);
-                // SAFETY: as above. dgmm may work in place.
-                unsafe {
-                    call_in!(p, cublas::[cublasSdgmm cublasDdgmm cublasCdgmm cublasZdgmm](
-                        self.handle(p)?, side(Side::Right), int(a.rows())?, int(a.cols())?,
-                        at(a), ld, at(by), 1, at(a), ld
-                    ))
-                }
+                // dgmm may work in place.
+                call_in!(p, cublas::[cublasSdgmm cublasDdgmm cublasCdgmm cublasZdgmm](
+                    self.handle(p)?, side(Side::Right), int(a.rows())?, int(a.cols())?,
+                    at(a), ld, at(by), 1, at(a), ld
+                ))
             }
             Kernel::Zero { c } => {
                 let element = c.precision().bytes();
                 let (pitch, width) = (c.ld() * element, c.rows() * element);
-                // SAFETY: the view is device memory of this size.
-                unsafe { call!(cu::cuMemsetD2D8Async(c.address() as _, pitch, 0, width, c.cols(), self.stream)) }
+                call!(cu::cuMemsetD2D8Async(c.address() as _, pitch, 0, width, c.cols(), self.stream))
             }
             Kernel::Copy { op, from, to } => self.copy(op, from, to),
             Kernel::CopyTriangle { from, to } => self.copy_triangle(from, to, workspace),
@@ -178,34 +165,29 @@ impl Blas {
         }
     }
 
-    pub fn copy(&self, op_from: Op, from: Matrix<Gpu>, to: Matrix<Gpu>) -> Result<()> {
+    pub unsafe fn copy(&self, op_from: Op, from: Matrix<Gpu>, to: Matrix<Gpu>) -> Result<()> {
         self.scaled_copy(Scalar::ONE, op_from, from, to)
     }
 
-    fn scaled_copy(&self, alpha: Scalar, op_from: Op, from: Matrix<Gpu>, to: Matrix<Gpu>) -> Result<()> {
+    unsafe fn scaled_copy(&self, alpha: Scalar, op_from: Op, from: Matrix<Gpu>, to: Matrix<Gpu>) -> Result<()> {
         let (p, ld) = (to.precision(), int(to.ld())?);
         let (alpha, zero) = (alpha.to_element(p), Scalar::ZERO.to_element(p));
-        // SAFETY: the views are device memory of these sizes. With beta zero the second input is not read.
-        unsafe {
-            call_in!(p, cublas::[cublasSgeam cublasDgeam cublasCgeam cublasZgeam](
-                self.handle(p)?, op(op_from), op(Op::Plain), int(to.rows())?, int(to.cols())?,
-                alpha.as_ptr(), at(from), int(from.ld())?, zero.as_ptr(), at(to), ld, at(to), ld
-            ))
-        }
+        // With beta zero the second input is not read.
+        call_in!(p, cublas::[cublasSgeam cublasDgeam cublasCgeam cublasZgeam](
+            self.handle(p)?, op(op_from), op(Op::Plain), int(to.rows())?, int(to.cols())?,
+            alpha.as_ptr(), at(from), int(from.ld())?, zero.as_ptr(), at(to), ld, at(to), ld
+        ))
     }
 
     /// cuBLAS has no triangular copy, but it can pack a triangle and unpack it.
-    fn copy_triangle(&self, from: Matrix<Gpu>, to: Matrix<Gpu>, workspace: &mut Workspace) -> Result<()> {
+    unsafe fn copy_triangle(&self, from: Matrix<Gpu>, to: Matrix<Gpu>, workspace: &mut Workspace) -> Result<()> {
         let (p, n) = (to.precision(), int(to.rows())?);
         let [packed] = workspace.reserve([from.stored_bytes() as usize])?;
-        // SAFETY: the views are device memory of this size, and the workspace holds the triangle.
-        unsafe {
-            call_in!(p, cublas::[cublasStrttp cublasDtrttp cublasCtrttp cublasZtrttp](
-                self.handle(p)?, fill(from), n, at(from), int(from.ld())?, packed as *mut _
-            ))?;
-            call_in!(p, cublas::[cublasStpttr cublasDtpttr cublasCtpttr cublasZtpttr](
-                self.handle(p)?, fill(from), n, packed as *const _, at(to), int(to.ld())?
-            ))
-        }
+        call_in!(p, cublas::[cublasStrttp cublasDtrttp cublasCtrttp cublasZtrttp](
+            self.handle(p)?, fill(from), n, at(from), int(from.ld())?, packed as *mut _
+        ))?;
+        call_in!(p, cublas::[cublasStpttr cublasDtpttr cublasCtpttr cublasZtpttr](
+            self.handle(p)?, fill(from), n, packed as *const _, at(to), int(to.ld())?
+        ))
     }
 }

@@ -2,20 +2,20 @@
 
 use super::symbols::call;
 use crate::device::Result;
-use crate::matrix::Matrix;
+use crate::matrix::{Addressed, Matrix};
 use cudarc::driver::sys::{self as cu, CUmemorytype, CUmemorytype::*};
 
 /// Queues a copy between two views of one shape, whose memory is of the given `kinds`.
 ///
 /// # Safety
 /// Both must be valid until the stream passes them.
-pub unsafe fn queue<A: Copy, B: Copy>(
+pub unsafe fn queue<A: Addressed, B: Addressed>(
     stream: cu::CUstream,
     from: Matrix<A>,
     to: Matrix<B>,
     kinds: (CUmemorytype, CUmemorytype),
 ) -> Result<()> {
-    // SAFETY: the caller's promise.
+    // SAFETY: each run lies in both matrices, which outlast the copy.
     let run = |from: usize, to: usize, bytes| unsafe {
         match kinds {
             (CU_MEMORYTYPE_HOST, _) => call!(cu::cuMemcpyHtoDAsync_v2(to as _, from as _, bytes, stream)),
@@ -49,6 +49,6 @@ pub unsafe fn queue<A: Copy, B: Copy>(
     // The driver may refuse a pitch that is very large, or that it did not choose itself.
     let by_columns =
         |_| (0..from.cols()).try_for_each(|col| run(from.address_of(0, col), to.address_of(0, col), copy.WidthInBytes));
-    // SAFETY: the caller's promise.
+    // SAFETY: the description is of the two matrices, which outlast the copy.
     unsafe { call!(cu::cuMemcpy2DAsync_v2(&copy, stream)) }.or_else(by_columns)
 }

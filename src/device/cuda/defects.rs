@@ -40,13 +40,12 @@ impl Platform {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::matrix::{Matrix, Op};
+    use crate::matrix::{Gpu, Op, Shape};
 
     #[test]
     fn only_the_listed_kernels_are_refused() {
         let kernels = |rows| {
-            // SAFETY: the view is never read.
-            let c = unsafe { Matrix::new(0, Precision::DoubleComplex, rows, 50_000, rows) };
+            let c = Shape::new(Precision::DoubleComplex, rows, 50_000, rows).at(Gpu(0));
             let (alpha, op, a, b) = (Scalar::ONE, Op::Plain, c, c);
             let gemm = Kernel::Gemm { alpha, op_a: op, a, op_b: op, b, beta: alpha, c };
             [gemm, Kernel::Trmm { side: Side::Right, alpha, op, unit: false, a, b, c }]
@@ -64,8 +63,7 @@ mod tests {
     #[test]
     fn a_very_long_vector_is_not_updated_on_geforce_blackwell() {
         let wrong = |capability, precision, (rows, cols), beta, emulates| {
-            // SAFETY: the view is never read.
-            let (c, op) = (unsafe { Matrix::new(0, precision, rows, cols, rows) }, Op::Transpose);
+            let (c, op) = (Shape::new(precision, rows, cols, rows).at(Gpu(0)), Op::Transpose);
             let gemm = Kernel::Gemm { alpha: Scalar::ONE, op_a: op, a: c, op_b: op, b: c, beta, c };
             Platform { major: 13, capability }.gets_wrong(&gemm, emulates)
         };

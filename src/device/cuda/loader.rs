@@ -1,19 +1,17 @@
 //! Chooses NVIDIA's libraries: the newest cuBLAS that the driver and the GPUs can run in the first
 //! place that has one, and the cuSOLVER of the same toolkit.
 
+use super::libraries;
 use super::places::{self, Place};
 use super::symbols::output;
 use crate::cpu::Library;
 use crate::device::{Error, Result};
 use cudarc::driver::sys as cu;
 use once_cell::race::OnceBox;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-const DRIVER: &str = "libcuda.so.1";
 /// Each major version of CUDA, which is cuBLAS's too, with the sonames that its cuSOLVER has had.
 const MAJORS: [(u32, &[u32]); 4] = [(13, &[12]), (12, &[11]), (11, &[11, 10]), (10, &[10])];
 
-static LOADED_DRIVER: AtomicBool = AtomicBool::new(false);
 static TOOLKIT: OnceBox<Result<Toolkit>> = OnceBox::new();
 
 pub struct Toolkit {
@@ -25,24 +23,6 @@ pub struct Toolkit {
 /// Takes no lock, which a fork could leave held.
 fn once<T>(cell: &'static OnceBox<Result<T>>, find: impl FnOnce() -> Result<T>) -> Result<&'static T> {
     cell.get_or_init(|| Box::new(find())).as_ref().map_err(Error::clone)
-}
-
-pub fn driver_is_loaded() -> bool {
-    Library::already_loaded(DRIVER).is_some()
-}
-
-/// Whether the driver is loaded, and not by us.
-pub fn program_loaded_driver() -> bool {
-    !LOADED_DRIVER.load(Relaxed) && driver_is_loaded()
-}
-
-pub fn cu() -> Result<Library> {
-    static CELL: OnceBox<Result<Library>> = OnceBox::new();
-    once(&CELL, || {
-        LOADED_DRIVER.fetch_or(!driver_is_loaded(), Relaxed);
-        Library::open(DRIVER).map_err(|_| Error::Absent)
-    })
-    .copied()
 }
 
 /// The newest CUDA that the driver can run, as major and minor.
@@ -77,6 +57,7 @@ pub fn toolkit_for(capability: (u32, u32)) -> Result<&'static Toolkit> {
             })
         };
         if let Some(toolkit) = find(true) {
+            libraries::BLAS.get_or_init(|| Box::new(toolkit.blas));
             return Ok(toolkit);
         }
         let (high, low) = capability;
@@ -101,10 +82,6 @@ pub fn toolkit() -> Result<&'static Toolkit> {
     TOOLKIT.get().ok_or(Error::Unsupported)?.as_ref().map_err(Error::clone)
 }
 
-pub fn cublas() -> Result<Library> {
-    toolkit().map(|toolkit| toolkit.blas)
-}
-
 /// An error says why there is none.
 pub fn solver() -> Result<Library> {
     static CELL: OnceBox<Result<Library>> = OnceBox::new();
@@ -118,17 +95,13 @@ pub fn solver() -> Result<Library> {
         let (places, mut broken) = ([toolkit.place.clone()].into_iter().chain(places::all()), None);
         let opened = places.flat_map(|place| sonames.clone().filter_map(move |&n| place.open(("cusolver", n), needs)));
         let found = opened.filter_map(|solver| solver.map_err(|error| broken.get_or_insert(error)).ok()).find(belongs);
-        found.ok_or_else(|| Error::Failed(broken.unwrap_or("none was found".to_owned())))
+        let found = found.ok_or_else(|| Error::Failed(broken.unwrap_or("none was found".to_owned())))?;
+        Ok(*libraries::SOLVER.get_or_init(|| Box::new(found)))
     })
     .copied()
 }
 
-/// Without cuSOLVER, what cuBLAS can do is still offloaded.
-pub fn dn() -> Result<Library> {
-    solver().map_err(|_| Error::Unsupported)
-}
-
 /// Whether the loaded cuSOLVER is new enough to have `function`.
 pub fn solver_has(function: &str) -> bool {
-    dn().is_ok_and(|library| library.any_symbol(function).is_some())
+    solver().is_ok_and(|library| library.any_symbol(function).is_some())
 }

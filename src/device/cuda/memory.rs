@@ -1,7 +1,7 @@
 //! Device memory within the budget, and the caller's pages as the device sees them.
 
 use super::symbols::{call, output};
-use crate::device::{Budget, Error, Result};
+use crate::device::{Budget, DeviceBuffer, Error, Result};
 use cudarc::driver::sys as cu;
 use std::ops::Range;
 
@@ -16,20 +16,20 @@ impl Memory {
         Ok(self.0.room(self.0.integrated.then(system_available).flatten().unwrap_or(free)))
     }
 
-    pub fn allocate(&mut self, bytes: usize) -> Result<usize> {
+    pub fn allocate(&mut self, bytes: usize) -> Result<DeviceBuffer> {
         if bytes > self.room()? {
             return Err(Error::OutOfMemory);
         }
         // SAFETY: the call fills in its first argument.
         let address = unsafe { output!(cu::cuMemAlloc_v2(bytes)) }?;
         self.0.held += bytes;
-        Ok(address as usize)
+        Ok(DeviceBuffer(address as usize..address as usize + bytes))
     }
 
-    pub fn free(&mut self, address: usize, bytes: usize) {
-        // SAFETY: the address came from `allocate`. This fails only on a lost device, which the next call reports.
-        let _ = unsafe { call!(cu::cuMemFree_v2(address as cu::CUdeviceptr)) };
-        self.0.held -= bytes;
+    pub fn free(&mut self, buffer: DeviceBuffer) {
+        // SAFETY: the buffer came from `allocate`, and is consumed. This fails only on a lost device, which the next call reports.
+        let _ = unsafe { call!(cu::cuMemFree_v2(buffer.0.start as cu::CUdeviceptr)) };
+        self.0.held -= buffer.0.len();
     }
 }
 

@@ -5,6 +5,8 @@
 mod blas;
 mod copy;
 mod defects;
+mod factor;
+mod libraries;
 pub mod loader;
 mod memory;
 mod parameters;
@@ -22,8 +24,8 @@ pub use survey::{
     survey,
 };
 
-use super::{Attributes, Budget, Device, Error, Feature, Kernel, Mark, Options, Result, Stream};
-use crate::matrix::{Gpu, Host, Matrix};
+use super::{Attributes, Budget, Device, DeviceBuffer, Error, Feature, Kernel, Mark, Options, Result, Stream};
+use crate::matrix::{Gpu, Matrix, Raw};
 use crate::scalar::Precision;
 use blas::Blas;
 use cudarc::driver::sys::{self as cu, CUmemorytype::*};
@@ -124,19 +126,19 @@ impl Device for Cuda {
         self.workspace.memory.room()
     }
 
-    fn allocate(&mut self, bytes: usize) -> Result<usize> {
+    fn allocate(&mut self, bytes: usize) -> Result<DeviceBuffer> {
         self.workspace.memory.allocate(bytes)
     }
 
-    fn free(&mut self, address: usize, bytes: usize) {
-        self.workspace.memory.free(address, bytes);
+    fn free(&mut self, buffer: DeviceBuffer) {
+        self.workspace.memory.free(buffer);
     }
 
-    fn allocate_pinned(&mut self, bytes: usize) -> Result<usize> {
+    fn allocate_pinned(&mut self, bytes: usize) -> Result<Raw> {
         // SAFETY: the call fills in its first argument.
         let address = unsafe { output!(cu::cuMemHostAlloc(bytes, 0)) }? as usize;
         self.pinned = Some((address, memory::identity(address)));
-        Ok(address)
+        Ok(Raw(address as *mut u8))
     }
 
     fn register(&mut self, pages: Range<usize>, writable: bool) -> Result<usize> {
@@ -175,30 +177,32 @@ impl Device for Cuda {
         unsafe { call!(cu::cuCtxSynchronize()) }
     }
 
-    fn upload(&mut self, from: Matrix<Host>, to: Matrix<Gpu>) -> Result<()> {
-        // SAFETY: the trait's terms.
+    unsafe fn upload(&mut self, from: Matrix<Raw>, to: Matrix<Gpu>) -> Result<()> {
+        // SAFETY: both matrices outlast the copy, and the source is pinned.
         unsafe { copy::queue(self.stream(Stream::Upload).raw(), from, to, (CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_DEVICE)) }
     }
 
-    fn download(&mut self, from: Matrix<Gpu>, to: Matrix<Host>) -> Result<()> {
-        // SAFETY: the trait's terms.
+    unsafe fn download(&mut self, from: Matrix<Gpu>, to: Matrix<Raw>) -> Result<()> {
+        // SAFETY: both matrices outlast the copy, and the destination is pinned.
         unsafe {
             copy::queue(self.stream(Stream::Download).raw(), from, to, (CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST))
         }
     }
 
-    fn copy(&mut self, stream: Stream, from: Matrix<Gpu>, to: Matrix<Gpu>) -> Result<()> {
-        // SAFETY: the trait's terms.
+    unsafe fn copy(&mut self, stream: Stream, from: Matrix<Gpu>, to: Matrix<Gpu>) -> Result<()> {
+        // SAFETY: both matrices outlast the copy, and the driver knows where each lies.
         unsafe { copy::queue(self.stream(stream).raw(), from, to, (CU_MEMORYTYPE_UNIFIED, CU_MEMORYTYPE_UNIFIED)) }
     }
 
-    fn launch(&mut self, kernel: &Kernel) -> Result<()> {
+    unsafe fn launch(&mut self, kernel: &Kernel) -> Result<()> {
         match kernel {
             Kernel::Factor(factor) => match self.solver.get() {
-                Some(Ok(solver)) => solver.launch(factor, &self.blas, &mut self.workspace),
+                // SAFETY: the kernel is consistent, and its matrices outlast it.
+                Some(Ok(solver)) => unsafe { factor::launch(solver, factor, &self.blas, &mut self.workspace) },
                 _ => Err(Error::Unsupported),
             },
-            _ => self.blas.launch(kernel, &mut self.workspace),
+            // SAFETY: the kernel is consistent, and its matrices outlast it.
+            _ => unsafe { self.blas.launch(kernel, &mut self.workspace) },
         }
     }
 

@@ -1,11 +1,10 @@
-//! Factorizations through cuSOLVER. Those that can break down wait for their result, to read `info`.
+//! cuSOLVER's handle, and its LU, Cholesky and QR.
 
-use super::blas::Blas;
 use super::loader;
 use super::parameters::{at, int};
 use super::symbols::{call, call_in, output};
 use super::workspace::Workspace;
-use crate::device::{Error, Factor, Feature, Result};
+use crate::device::{Error, Feature, Result};
 use crate::matrix::{Gpu, Matrix, Op, Side};
 use crate::scalar::Precision;
 use cudarc::cusolver::sys::cusolverDeterministicMode_t::CUSOLVER_DETERMINISTIC_RESULTS;
@@ -60,7 +59,8 @@ fn operation(op: Op, precision: Precision) -> cublasOperation_t {
 
 impl Solver {
     pub fn new(stream: cu::CUstream) -> Result<Self> {
-        loader::dn()?;
+        // Without cuSOLVER, what cuBLAS can do is still offloaded.
+        loader::solver().map_err(|_| Error::Unsupported)?;
         // SAFETY: each creating call fills in its first argument; the stream outlives the handle.
         unsafe {
             let handle = output!(dn::cusolverDnCreate())?;
@@ -105,34 +105,14 @@ impl Solver {
         }
         Ok(value)
     }
-
-    pub fn launch(&self, factor: &Factor, blas: &Blas, workspace: &mut Workspace) -> Result<()> {
-        // SAFETY: the views are device memory in the shapes that `Factor` describes.
-        let mut queue = || unsafe {
-            match *factor {
-                Factor::Getrf { a, pivots } => self.getrf(a, pivots, workspace),
-                Factor::Getrs { op, a, pivots, b } => self.getrs(op, a, pivots, b),
-                Factor::Potrf { a } => self.potrf(a, self.info, workspace),
-                Factor::QueuedPotrf { a, info } => self.potrf(a, at(info), workspace),
-                Factor::Geqrf { a, tau } => self.geqrf(a, tau, workspace),
-                Factor::Orgqr { a, tau } => self.orgqr(a, tau, workspace),
-                Factor::Ormqr { side, op, a, tau, c } => self.ormqr(side, op, a, tau, c, workspace),
-                Factor::Syevd { a, w, vectors } => self.syevd(a, w, vectors, workspace),
-                Factor::Geev { a, w, right } => self.geev(a, w, right, workspace),
-                Factor::Svd { a, s, vectors } => self.svd(a, s, vectors, blas, workspace),
-            }
-        };
-        // ormqr's `info` only repeats its status.
-        if matches!(factor, Factor::QueuedPotrf { .. } | Factor::Ormqr { .. }) { queue() } else { self.checked(queue) }
-    }
 }
 
 type M = Matrix<Gpu>;
 
-/// Each body is foreign calls under `launch`'s promise, on workspace of the size that the routine asks for.
+/// Each body is foreign calls on matrices that the caller vouches for, and on workspace of the size that the routine asks for.
 #[allow(unsafe_op_in_unsafe_fn)]
 impl Solver {
-    unsafe fn getrf(&self, a: M, pivots: M, workspace: &mut Workspace) -> Result<()> {
+    pub(super) unsafe fn getrf(&self, a: M, pivots: M, workspace: &mut Workspace) -> Result<()> {
         let (h, p, (m, n, lda)) = (self.handle, a.precision(), shape(a)?);
         with_work!(workspace, p, [
             cusolverDnSgetrf_bufferSize cusolverDnDgetrf_bufferSize cusolverDnCgetrf_bufferSize cusolverDnZgetrf_bufferSize
@@ -141,14 +121,14 @@ impl Solver {
         ](h, m, n, at(a), lda, work as _, at(pivots), self.info)))
     }
 
-    unsafe fn getrs(&self, op: Op, a: M, pivots: M, b: M) -> Result<()> {
+    pub(super) unsafe fn getrs(&self, op: Op, a: M, pivots: M, b: M) -> Result<()> {
         let (h, p, (n, _, lda), (_, nrhs, ldb)) = (self.handle, a.precision(), shape(a)?, shape(b)?);
         call_in!(p, dn::[cusolverDnSgetrs cusolverDnDgetrs cusolverDnCgetrs cusolverDnZgetrs](
             h, operation(op, p), n, nrhs, at(a), lda, at(pivots), at(b), ldb, self.info
         ))
     }
 
-    unsafe fn potrf(&self, a: M, info: *mut i32, workspace: &mut Workspace) -> Result<()> {
+    pub(super) unsafe fn potrf(&self, a: M, info: *mut i32, workspace: &mut Workspace) -> Result<()> {
         let (h, p, (n, _, lda)) = (self.handle, a.precision(), shape(a)?);
         with_work!(workspace, p, [
             cusolverDnSpotrf_bufferSize cusolverDnDpotrf_bufferSize cusolverDnCpotrf_bufferSize cusolverDnZpotrf_bufferSize
@@ -157,7 +137,7 @@ impl Solver {
         ](h, LOWER, n, at(a), lda, work as _, lwork, info)))
     }
 
-    unsafe fn geqrf(&self, a: M, tau: M, workspace: &mut Workspace) -> Result<()> {
+    pub(super) unsafe fn geqrf(&self, a: M, tau: M, workspace: &mut Workspace) -> Result<()> {
         let (h, p, (m, n, lda)) = (self.handle, a.precision(), reflectors(a)?);
         with_work!(workspace, p, [
             cusolverDnSgeqrf_bufferSize cusolverDnDgeqrf_bufferSize cusolverDnCgeqrf_bufferSize cusolverDnZgeqrf_bufferSize
@@ -166,7 +146,7 @@ impl Solver {
         ](h, m, n, at(a), lda, at(tau), work as _, lwork, self.info)))
     }
 
-    unsafe fn orgqr(&self, a: M, tau: M, workspace: &mut Workspace) -> Result<()> {
+    pub(super) unsafe fn orgqr(&self, a: M, tau: M, workspace: &mut Workspace) -> Result<()> {
         let (h, p, (m, n, lda), k) = (self.handle, a.precision(), reflectors(a)?, int(tau.rows())?);
         with_work!(workspace, p, [
             cusolverDnSorgqr_bufferSize cusolverDnDorgqr_bufferSize cusolverDnCungqr_bufferSize cusolverDnZungqr_bufferSize
@@ -175,7 +155,7 @@ impl Solver {
         ](h, m, n, k, at(a), lda, at(tau), work as _, lwork, self.info)))
     }
 
-    unsafe fn ormqr(&self, side: Side, op: Op, a: M, tau: M, c: M, workspace: &mut Workspace) -> Result<()> {
+    pub(super) unsafe fn ormqr(&self, side: Side, op: Op, a: M, tau: M, c: M, workspace: &mut Workspace) -> Result<()> {
         let (h, p, (_, k, lda), (m, n, ldc)) = (self.handle, a.precision(), reflectors(a)?, shape(c)?);
         let side = match side {
             Side::Left => cublasSideMode_t::CUBLAS_SIDE_LEFT,
@@ -193,11 +173,11 @@ impl Solver {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::matrix::Shape;
 
     #[test]
     fn a_qr_whose_workspace_could_overflow_is_refused() {
-        // SAFETY: the view is never read.
-        let fits = |rows, cols| reflectors(unsafe { M::new(0, Precision::Double, rows, cols, rows) }).is_ok();
+        let fits = |rows, cols| reflectors(Shape::new(Precision::Double, rows, cols, rows).at(Gpu(0))).is_ok();
         assert!(fits(16_000_000, 32) && fits(32_000, 32_000));
         assert!(!fits(34_000_000, 32) && !fits(46_000, 46_000));
     }

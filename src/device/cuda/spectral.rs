@@ -37,7 +37,7 @@ fn host_work(bytes: usize) -> Result<Vec<u128>> {
     Ok(work)
 }
 
-/// Each body is foreign calls under `Solver::launch`'s promise, on workspace of the size that the routine asks for.
+/// Each body is foreign calls on matrices that the caller vouches for, and on workspace of the size that the routine asks for.
 #[allow(unsafe_op_in_unsafe_fn)]
 impl Solver {
     pub(super) unsafe fn syevd(&self, a: M, w: M, vectors: bool, workspace: &mut Workspace) -> Result<()> {
@@ -160,7 +160,7 @@ impl Solver {
         let bytes = a.ld() * a.cols() * p.bytes();
         let ([work, copy, u, v], mut host) =
             (workspace.reserve([on_device, bytes, bytes, bytes])?, host_work(on_host)?);
-        let [copy, u, v] = [copy, u, v].map(|address| M::new(address, p, a.rows(), a.cols(), a.ld()));
+        let [copy, u, v] = [copy, u, v].map(|address| a.shape().at(Gpu(address)));
         blas.copy(Op::Plain, a, copy)?;
         self.checked(|| {
             call!(dn::cusolverDnXgesvdp(

@@ -1,6 +1,6 @@
 //! Turns NVIDIA's status codes into errors that name the call.
 
-use super::loader;
+use super::libraries;
 use crate::device::{Error, Result};
 use cudarc::cublas::sys::cublasStatus_t;
 use cudarc::cusolver::sys::cusolverStatus_t;
@@ -53,7 +53,7 @@ impl Status for CUresult {
         let mut name = std::ptr::null();
         // SAFETY: this is its signature with the enum as a number, and it leaves null or a static string.
         let name = unsafe {
-            let function = loader::cu().ok().and_then(|driver| driver.any_symbol("cuGetErrorName"));
+            let function = libraries::cu().ok().and_then(|driver| driver.any_symbol("cuGetErrorName"));
             function.map(|address| std::mem::transmute::<usize, GetName>(address)(number, &mut name));
             name.as_ref().map(|name| CStr::from_ptr(name).to_string_lossy())
         };

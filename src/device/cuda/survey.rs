@@ -1,6 +1,6 @@
 //! What the driver says of the machine, which takes no context.
 
-use super::loader;
+use super::libraries;
 use super::symbols::{call, output};
 use crate::cpu::Library;
 use crate::device::{Attributes, Error, Result};
@@ -21,7 +21,7 @@ pub const START_BYTES: usize = 15 << 30;
 /// Whether there is no GPU, as far as can be told without the time that loading a driver takes.
 pub fn is_absent() -> bool {
     std::env::var_os("CUDA_VISIBLE_DEVICES").is_some_and(|list| list.is_empty())
-        || (!DRIVER_FILES.iter().any(|file| Path::new(file).exists()) && loader::cu().is_err())
+        || (!DRIVER_FILES.iter().any(|file| Path::new(file).exists()) && libraries::cu().is_err())
 }
 
 pub fn handle(ordinal: usize) -> Result<cu::CUdevice> {
@@ -87,7 +87,7 @@ pub fn can_access_peer(ordinal: usize, peer: usize) -> Result<bool> {
 }
 
 pub fn program_uses_gpu() -> bool {
-    loader::driver_is_loaded()
+    libraries::driver_is_loaded()
 }
 
 /// Whether the program has loaded CUDA's runtime or driver, as PyTorch, CuPy and JAX do, and not yet initialized it.
@@ -95,7 +95,7 @@ pub fn program_may_start_gpu() -> bool {
     static HAS_LOADED: AtomicBool = AtomicBool::new(false);
     let is_runtime =
         |path: PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libcudart"));
-    if !HAS_LOADED.load(Relaxed) && (loader::program_loaded_driver() || Library::loaded_paths().any(is_runtime)) {
+    if !HAS_LOADED.load(Relaxed) && (libraries::program_loaded_driver() || Library::loaded_paths().any(is_runtime)) {
         HAS_LOADED.store(true, Relaxed);
     }
     // SAFETY: the call fills in its argument, or fails before `cuInit`.

@@ -39,7 +39,7 @@ pub unsafe fn bind<D: Declaration>(
     name: &str,
     _: D,
 ) -> Result<D::Foreign> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the address is that of the function that `D` declares.
     look_up(slot, library, name).map(|address| unsafe { std::mem::transmute_copy(&address) })
 }
 
@@ -50,13 +50,13 @@ fn look_up(slot: &AtomicUsize, library: fn() -> Result<Library>, name: &str) -> 
     Ok(slot.load(Relaxed))
 }
 
-/// Calls a function, and yields its status. `$library` is both cudarc's module and the loader's function.
+/// Calls a function, and yields its status. `$library` is both cudarc's module and the function in `libraries`.
 macro_rules! status_of {
     ($library:ident::$function:ident($($argument:expr),* $(,)?)) => {{
         static SLOT: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
         let declared: unsafe fn($($crate::device::cuda::symbols::status_of!(@any $argument)),*) -> _ =
             $library::$function;
-        let library = $crate::device::cuda::loader::$library;
+        let library = $crate::device::cuda::libraries::$library;
         match $crate::device::cuda::symbols::bind(&SLOT, library, stringify!($function), declared) {
             Ok(function) => Ok(function($($argument),*)),
             Err(error) => Err(error),

@@ -5,7 +5,7 @@ use super::memory::Memory;
 use crate::cpu;
 use crate::cpu::fortran::{self, Argument, Argument::*};
 use crate::device::{Error, Factor, Kernel, Result};
-use crate::matrix::{Gpu, Host, Matrix, Op, Part, Side};
+use crate::matrix::{Gpu, MatMut, Matrix, Op, Part, Raw, Side};
 use crate::scalar::{Precision, Scalar};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -19,29 +19,7 @@ struct Context<'a> {
 }
 
 pub fn run(kernel: &Kernel, memory: &Memory, faults: &Faults) -> Result<()> {
-    use Factor::*;
-    let (Kernel::Gemm { a, .. }
-    | Kernel::Symm { a, .. }
-    | Kernel::Trmm { a, .. }
-    | Kernel::Gram { a, .. }
-    | Kernel::Trsm { a, .. }
-    | Kernel::ScaleColumns { a, .. }
-    | Kernel::Zero { c: a }
-    | Kernel::Copy { to: a, .. }
-    | Kernel::CopyTriangle { to: a, .. }
-    | Kernel::Factor(
-        Getrf { a, .. }
-        | Getrs { a, .. }
-        | Potrf { a }
-        | QueuedPotrf { a, .. }
-        | Geqrf { a, .. }
-        | Orgqr { a, .. }
-        | Ormqr { a, .. }
-        | Syevd { a, .. }
-        | Geev { a, .. }
-        | Svd { a, .. },
-    )) = kernel;
-    let context = Context { memory, precision: a.precision() };
+    let context = Context { memory, precision: kernel.matrices()[0].precision() };
     context.run(kernel)?;
     decomposition_outputs(kernel).into_iter().filter(|_| faults.corrupts()).for_each(|output| context.corrupt(output));
     Ok(())
@@ -52,7 +30,7 @@ fn decomposition_outputs(kernel: &Kernel) -> Vec<M> {
     let Kernel::Factor(factor) = *kernel else { return vec![] };
     match factor {
         Getrf { a, pivots: other } | Geqrf { a, tau: other } | Syevd { a, w: other, vectors: true } => vec![a, other],
-        Potrf { a } | QueuedPotrf { a, .. } | Orgqr { a, .. } => vec![a],
+        Potrf { a, .. } | Orgqr { a, .. } => vec![a],
         Syevd { w, .. } => vec![w],
         Geev { w, right, .. } => [w].into_iter().chain(right).collect(),
         Svd { s, vectors, .. } => [s].into_iter().chain(vectors.into_iter().flat_map(|(u, vh)| [u, vh])).collect(),
@@ -67,38 +45,37 @@ impl Context<'_> {
         match *kernel {
             Kernel::Gemm { alpha, op_a, a, op_b, b, beta, c } => {
                 let (m, k) = op_a.orient(a.rows(), a.cols());
-                assert_eq!((m, (k, c.cols())), (c.rows(), op_b.orient(b.rows(), b.cols())));
                 self.call("gemm", &[
                     self.op(op_a), self.op(op_b), Int(m), cols(c), Int(k), Number(alpha),
                     at(a), ld(a), at(b), ld(b), Number(beta), at(c), ld(c),
                 ]);
             }
             Kernel::Symm { side, hermitian, alpha, a, b, beta, c } => {
-                assert_eq!((a.rows(), a.cols(), b.whole()), (c.length(side), c.length(side), c.whole()));
                 self.call(if hermitian { "hemm" } else { "symm" }, &[
                     on(side), uplo(a), rows(c), cols(c), Number(alpha), at(a), ld(a), at(b), ld(b), Number(beta), at(c), ld(c),
                 ]);
             }
             Kernel::Gram { alpha, op, a, beta, c } => {
                 let (n, k) = op.orient(a.rows(), a.cols());
-                assert_eq!((n, n), (c.rows(), c.cols()));
                 self.call(self.either("syrk", "herk"), &[
                     uplo(c), self.op(op), Int(n), Int(k), Number(alpha), at(a), ld(a), Number(beta), at(c), ld(c),
                 ]);
             }
             Kernel::Trsm { side, alpha, op, unit, a, b } => self.triangular("trsm", (side, alpha, op, unit), a, b),
             Kernel::Trmm { side, alpha, op, unit, a, b, c } => {
-                self.run(&Kernel::Copy { op: Op::Plain, from: b, to: c })?;
+                if b.address() != c.address() {
+                    self.run(&Kernel::Copy { op: Op::Plain, from: b, to: c })?;
+                }
                 self.triangular("trmm", (side, alpha, op, unit), a, c);
             }
             Kernel::ScaleColumns { a, by } => for col in 0..a.cols() {
-                self.call("scal", &[rows(a), Number(self.view(by).get(col, 0)), at(a.columns(col..col + 1)), Int(1)]);
+                self.call("scal", &[rows(a), Number(self.view(by).as_ref().get(col, 0)), at(a.columns(col..col + 1)), Int(1)]);
             },
-            Kernel::Zero { c } => self.fill(c, |_, _| Scalar::ZERO),
+            Kernel::Zero { c } => self.view(c).fill(|_, _| Scalar::ZERO),
             Kernel::Copy { op, from, to } => {
-                assert_eq!(op.orient(from.rows(), from.cols()), (to.rows(), to.cols()));
                 let from = self.view(from);
-                self.fill(to, |row, col| {
+                let from = from.as_ref();
+                self.view(to).fill(|row, col| {
                     let (row, col) = op.orient(row, col);
                     if op == Op::Adjoint { from.get(row, col).conjugate() } else { from.get(row, col) }
                 });
@@ -112,7 +89,6 @@ impl Context<'_> {
     }
 
     fn triangular(&self, family: &str, (side, alpha, op, unit): (Side, Scalar, Op, bool), a: M, b: M) {
-        assert_eq!((a.rows(), a.cols()), (b.length(side), b.length(side)));
         self.call(family, &[
             on(side), uplo(a), self.op(op), flag(unit, b'U'), rows(b), cols(b), Number(alpha), self.at(a), ld(a), self.at(b), ld(b),
         ]);
@@ -125,8 +101,7 @@ impl Context<'_> {
             Factor::Getrs { op, a, pivots, b } => {
                 self.lapack("getrs", &[self.op(op), rows(a), cols(b), at(a), ld(a), at(pivots), at(b), ld(b)], "", a)
             }
-            Factor::Potrf { a } => self.lapack("potrf", &[lower, rows(a), at(a), ld(a)], "", a),
-            Factor::QueuedPotrf { a, info } => {
+            Factor::Potrf { a, info } => {
                 self.call("potrf", &[lower, rows(a), at(a), ld(a), at(info)]);
                 Ok(())
             }
@@ -188,31 +163,20 @@ impl Context<'_> {
         Array(self.memory.checked(matrix))
     }
 
-    fn view(&self, matrix: M) -> Matrix<Host> {
-        // SAFETY: this device's memory is the host's, and the view is checked.
-        unsafe {
-            Matrix::new(self.memory.checked(matrix), matrix.precision(), matrix.rows(), matrix.cols(), matrix.ld())
-        }
-    }
-
-    fn fill(&self, matrix: M, value: impl Fn(usize, usize) -> Scalar) {
-        let view = self.view(matrix);
-        for col in 0..view.cols() {
-            // SAFETY: device memory is writable, and steps run one at a time.
-            (0..view.rows()).for_each(|row| unsafe { view.set(row, col, value(row, col)) });
-        }
+    fn view(&self, matrix: M) -> MatMut<'_> {
+        // SAFETY: this device's memory is the host's, the matrix is checked to lie in it, and steps run one at a time.
+        unsafe { matrix.shape().at(Raw(self.memory.checked(matrix) as *mut u8)).borrow_mut() }
     }
 
     /// Changes the last element of a vector or the first of a matrix, in a way that keeps a spectrum in order.
     fn corrupt(&self, output: M) {
-        let (view, row) = (self.view(output), if output.cols() == 1 { output.rows() - 1 } else { 0 });
-        let (value, first) = (view.get(row, 0), view.get(0, 0));
+        let (mut view, row) = (self.view(output), if output.cols() == 1 { output.rows() - 1 } else { 0 });
+        let (value, first) = (view.as_ref().get(row, 0), view.as_ref().get(0, 0));
         let wrong = match output.cols() {
             1 if 0.0 < value.re && value.re < first.re => value.times(0.5),
             _ => Scalar { re: value.re + 0.5 + value.re.abs(), ..value },
         };
-        // SAFETY: device memory is writable, and steps run one at a time.
-        unsafe { view.set(row, 0, wrong) };
+        view.set(row, 0, wrong);
     }
 
     fn either<'a>(&self, real: &'a str, complex: &'a str) -> &'a str {

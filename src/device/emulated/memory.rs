@@ -1,7 +1,7 @@
 //! The emulated device's memory, with every access checked against its allocations.
 
 use crate::device::{Error, Result};
-use crate::matrix::Matrix;
+use crate::matrix::{Addressed, Matrix};
 use std::alloc::{self, Layout};
 use std::collections::BTreeMap;
 
@@ -54,7 +54,7 @@ impl Memory {
     }
 
     /// The host's address for `matrix`, which must lie within one allocation or registration.
-    pub fn checked<Space: Copy>(&self, matrix: Matrix<Space>) -> usize {
+    pub fn checked<M: Addressed>(&self, matrix: Matrix<M>) -> usize {
         let extent = matrix.extent();
         let inside = |ranges: &BTreeMap<usize, usize>| {
             ranges.range(..=extent.start).next_back().is_some_and(|(start, bytes)| extent.end <= start + bytes)
@@ -77,7 +77,7 @@ impl Drop for Memory {
 }
 
 /// Copies the whole rectangle, as a DMA engine does, given the host's addresses for both views.
-pub fn copy<A: Copy, B: Copy>(from: Matrix<A>, source: usize, to: Matrix<B>, target: usize) {
+pub fn copy<A: Addressed, B: Addressed>(from: Matrix<A>, source: usize, to: Matrix<B>, target: usize) {
     assert_eq!((from.whole(), from.precision()), (to.whole(), to.precision()));
     let element = from.precision().bytes();
     for col in 0..from.cols() {

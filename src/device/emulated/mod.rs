@@ -14,8 +14,8 @@ pub use machine::{
 };
 pub use memory::DEVICE_POINTER;
 
-use super::{Attributes, Budget, Device, Error, Feature, Kernel, Mark, Result, Stream};
-use crate::matrix::{Gpu, Host, Matrix};
+use super::{Attributes, Budget, Device, DeviceBuffer, Error, Feature, Kernel, Mark, Result, Stream};
+use crate::matrix::{Gpu, Matrix, Raw};
 use crate::scalar::Precision;
 use memory::Memory;
 use std::collections::VecDeque;
@@ -23,8 +23,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 enum Step {
-    Upload(Matrix<Host>, Matrix<Gpu>),
-    Download(Matrix<Gpu>, Matrix<Host>),
+    Upload(Matrix<Raw>, Matrix<Gpu>),
+    Download(Matrix<Gpu>, Matrix<Raw>),
     Copy(Matrix<Gpu>, Matrix<Gpu>),
     Launch(Box<Kernel>),
     Wait(Mark),
@@ -133,22 +133,24 @@ impl Device for Emulated {
         self.faults.health().map(|()| self.budget.room(self.memory.free_bytes()))
     }
 
-    fn allocate(&mut self, bytes: usize) -> Result<usize> {
+    fn allocate(&mut self, bytes: usize) -> Result<DeviceBuffer> {
         self.faults.step()?;
         if bytes > self.room()? {
             return Err(Error::OutOfMemory);
         }
-        self.memory.allocate(bytes).inspect(|_| self.budget.held += bytes)
+        let start = self.memory.allocate(bytes)?;
+        self.budget.held += bytes;
+        Ok(DeviceBuffer(start..start + bytes))
     }
 
-    fn free(&mut self, address: usize, bytes: usize) {
-        self.memory.free(address);
-        self.budget.held -= bytes;
+    fn free(&mut self, buffer: DeviceBuffer) {
+        self.memory.free(buffer.0.start);
+        self.budget.held -= buffer.0.len();
     }
 
-    fn allocate_pinned(&mut self, bytes: usize) -> Result<usize> {
+    fn allocate_pinned(&mut self, bytes: usize) -> Result<Raw> {
         self.faults.step()?;
-        self.pinned.allocate(bytes)
+        self.pinned.allocate(bytes).map(|start| Raw(start as *mut u8))
     }
 
     fn register(&mut self, pages: Range<usize>, _: bool) -> Result<usize> {
@@ -173,19 +175,19 @@ impl Device for Emulated {
         self.faults.step()
     }
 
-    fn upload(&mut self, from: Matrix<Host>, to: Matrix<Gpu>) -> Result<()> {
+    unsafe fn upload(&mut self, from: Matrix<Raw>, to: Matrix<Gpu>) -> Result<()> {
         self.push(Stream::Upload, Step::Upload(from, to))
     }
 
-    fn download(&mut self, from: Matrix<Gpu>, to: Matrix<Host>) -> Result<()> {
+    unsafe fn download(&mut self, from: Matrix<Gpu>, to: Matrix<Raw>) -> Result<()> {
         self.push(Stream::Download, Step::Download(from, to))
     }
 
-    fn copy(&mut self, stream: Stream, from: Matrix<Gpu>, to: Matrix<Gpu>) -> Result<()> {
+    unsafe fn copy(&mut self, stream: Stream, from: Matrix<Gpu>, to: Matrix<Gpu>) -> Result<()> {
         self.push(stream, Step::Copy(from, to))
     }
 
-    fn launch(&mut self, kernel: &Kernel) -> Result<()> {
+    unsafe fn launch(&mut self, kernel: &Kernel) -> Result<()> {
         self.push(Stream::Compute, Step::Launch(Box::new(*kernel)))
     }
 

@@ -1,15 +1,16 @@
 //! potrf, potrs, posv and potri.
 
-use super::arguments::Source;
 use super::definite::Definite;
-use super::steps::{OnGpu, OnHost, read, update};
 use super::triangular::{Triangle, invert_effort, solve_effort};
-use super::{Driver, Heft, verify};
+use super::verify;
+use crate::caller::Outputs;
 use crate::cost::{Algorithm, Effort};
 use crate::device::{Feature, Kernel, Result};
 use crate::matrix::{Op, Operand, Part};
-use crate::routines::arguments::Checked;
-use crate::transfer::{Pipeline, Screen};
+use crate::routines::driver::{CpuCost, Driver};
+use crate::routines::source::{Checked, Source};
+use crate::routines::steps::{OnGpu, OnHost, Steps, read, update};
+use crate::transfer::ValueCheck;
 
 pub fn factor_effort(a: OnHost) -> Effort {
     let n = a.rows() as f64;
@@ -17,22 +18,21 @@ pub fn factor_effort(a: OnHost) -> Effort {
 }
 
 /// Solves with L Lᴴ or Uᴴ U, whichever `a` stores.
-pub fn solve(pipeline: &mut Pipeline, a: OnGpu, b: OnGpu) {
+pub fn solve(steps: &mut Steps, a: OnGpu, b: OnGpu) {
     let ops = if a.part() == Part::Lower { [Op::Plain, Op::Adjoint] } else { [Op::Adjoint, Op::Plain] };
     for op in ops {
-        pipeline.launch(Kernel::solve(op, false, a, b));
+        steps.launch(Kernel::solve(op, false, a, b));
     }
 }
 
 pub struct Potrf(OnHost);
 
 impl Driver for Potrf {
-    const SHAPE: &[&str] = &["n"];
-    const HEFT: Heft = Heft::Light(16);
+    const DIMENSIONS: &[&str] = &["n"];
+    const CPU_COST: CpuCost = CpuCost::Less(16);
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
-        // SAFETY: the caller's promise.
-        unsafe { x.triangle() }.map(Self)
+    fn check(x: &Source) -> Checked<Self> {
+        x.triangle().map(Self)
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
@@ -43,8 +43,8 @@ impl Driver for Potrf {
         factor_effort(self.0)
     }
 
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        Definite::factor(pipeline, self.0)?.verify(pipeline)
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        Definite::factor(steps, self.0)?.verify(steps).map(|()| vec![])
     }
 }
 
@@ -55,12 +55,11 @@ pub struct Potrs {
 
 impl Driver for Potrs {
     const NEEDS: Option<Feature> = None;
-    const SHAPE: &[&str] = &["n", "nrhs"];
-    const HEFT: Heft = Heft::Solve;
+    const DIMENSIONS: &[&str] = &["n", "nrhs"];
+    const CPU_COST: CpuCost = CpuCost::Solve;
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
-        // SAFETY: the caller's promise.
-        unsafe { Ok(Self { a: x.triangle()?, b: x.right_sides(x.n)? }) }
+    fn check(x: &Source) -> Checked<Self> {
+        Ok(Self { a: x.triangle()?, b: x.right_sides(x.n)? })
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
@@ -71,24 +70,23 @@ impl Driver for Potrs {
         solve_effort(self.b, 2)
     }
 
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let a = Triangle { a: self.a, unit: false }.load(pipeline)?;
-        let (b, target) = (pipeline.load(self.b, Screen::Finite)?, pipeline.target(update(self.b))?);
-        solve(pipeline, a, b);
-        pipeline.store(b, &target);
-        Ok(())
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        let a = Triangle { a: self.a, unit: false }.load(steps)?;
+        let (b, target) = (steps.load(self.b, ValueCheck::Finite)?, steps.target(update(self.b))?);
+        solve(steps, a, b);
+        steps.store(b, &target);
+        Ok(vec![])
     }
 }
 
 pub struct Posv(Potrs);
 
 impl Driver for Posv {
-    const SHAPE: &[&str] = &["n", "nrhs"];
-    const HEFT: Heft = Heft::Light(4);
+    const DIMENSIONS: &[&str] = &["n", "nrhs"];
+    const CPU_COST: CpuCost = CpuCost::Less(4);
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
-        // SAFETY: the caller's promise; the two take the same arguments.
-        unsafe { Potrs::check(x) }.map(Self)
+    fn check(x: &Source) -> Checked<Self> {
+        Potrs::check(x).map(Self)
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
@@ -99,12 +97,12 @@ impl Driver for Posv {
         factor_effort(self.0.a) + self.0.effort()
     }
 
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let a = Definite::factor(pipeline, self.0.a)?;
-        let (b, solution) = (pipeline.load(self.0.b, Screen::Finite)?, pipeline.target(update(self.0.b))?);
-        solve(pipeline, a.lower, b);
-        pipeline.store(b, &solution);
-        a.verify(pipeline)
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        let a = Definite::factor(steps, self.0.a)?;
+        let (b, solution) = (steps.load(self.0.b, ValueCheck::Finite)?, steps.target(update(self.0.b))?);
+        solve(steps, a.lower, b);
+        steps.store(b, &solution);
+        a.verify(steps).map(|()| vec![])
     }
 }
 
@@ -112,12 +110,11 @@ pub struct Potri(OnHost);
 
 impl Driver for Potri {
     const NEEDS: Option<Feature> = None;
-    const SHAPE: &[&str] = &["n"];
-    const HEFT: Heft = Heft::Light(8);
+    const DIMENSIONS: &[&str] = &["n"];
+    const CPU_COST: CpuCost = CpuCost::Less(8);
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
-        // SAFETY: the caller's promise.
-        unsafe { x.triangle() }.map(Self)
+    fn check(x: &Source) -> Checked<Self> {
+        x.triangle().map(Self)
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
@@ -130,12 +127,12 @@ impl Driver for Potri {
     }
 
     /// L⁻ᴴ L⁻¹ or U⁻¹ U⁻ᴴ.
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let (c, inverse) = Triangle { a: self.0, unit: false }.invert(pipeline)?;
-        let target = pipeline.target(update(self.0))?;
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        let (c, inverse) = Triangle { a: self.0, unit: false }.invert(steps)?;
+        let target = steps.target(update(self.0))?;
         let op = if c.part() == Part::Lower { Op::Adjoint } else { Op::Plain };
-        pipeline.launch(Kernel::gram(op, inverse, c));
-        pipeline.store(c, &target);
-        Ok(())
+        steps.launch(Kernel::gram(op, inverse, c));
+        steps.store(c, &target);
+        Ok(vec![])
     }
 }

@@ -1,17 +1,18 @@
 //! gecon and pocon, which R and SciPy call with every solve. The CPU library's own estimator, `lacn2`,
 //! picks each vector, so the estimate is the CPU's; only its triangular solves run on the device.
 
-use super::arguments::{Source, ensure};
-use super::steps::{OnGpu, OnHost, degenerate_unless, deliver, read};
+use super::cholesky;
 use super::triangular::check_diagonal;
-use super::{Driver, cholesky};
+use crate::caller::{Output, Outputs};
 use crate::cost::{Algorithm, Effort, Reason};
 use crate::cpu::Provider;
-use crate::cpu::fortran::{self, Argument::*};
 use crate::device::{Error, Feature, Kernel, Result};
 use crate::matrix::{Op, Operand, Part};
-use crate::routines::arguments::Checked;
-use crate::transfer::{Pipeline, Screen};
+use crate::routines::arguments::Array;
+use crate::routines::driver::Driver;
+use crate::routines::source::{Checked, Source, ensure};
+use crate::routines::steps::{OnGpu, OnHost, Steps, degenerate_unless, read, values_for};
+use crate::transfer::ValueCheck;
 
 /// About how many times the estimator solves with both factors.
 const SOLVES: f64 = 5.0;
@@ -19,22 +20,24 @@ const SOLVES: f64 = 5.0;
 /// The solves by which the estimator's requests are answered.
 #[derive(Clone, Copy)]
 enum Inverse {
-    /// With the request by which `lacn2` asks for A⁻¹ x. The infinity norm is the 1-norm of the adjoint.
+    /// The infinity norm is the 1-norm of the adjoint.
     Lu {
-        plain_request: i64,
+        is_adjoint: bool,
     },
     Cholesky,
 }
 
 impl Inverse {
-    fn apply(self, pipeline: &mut Pipeline, request: i64, factors: OnGpu, b: OnGpu) {
+    fn apply(self, steps: &mut Steps, request: Op, factors: OnGpu, b: OnGpu) {
         let (op, parts) = match self {
-            Self::Cholesky => return cholesky::solve(pipeline, factors, b),
-            Self::Lu { plain_request } if request == plain_request => (Op::Plain, [Part::Lower, Part::Upper]),
+            Self::Cholesky => return cholesky::solve(steps, factors, b),
+            Self::Lu { is_adjoint } if is_adjoint == (request == Op::Adjoint) => {
+                (Op::Plain, [Part::Lower, Part::Upper])
+            }
             Self::Lu { .. } => (Op::Adjoint, [Part::Upper, Part::Lower]),
         };
         for part in parts {
-            pipeline.launch(Kernel::solve(op, part == Part::Lower, factors.with_part(part), b));
+            steps.launch(Kernel::solve(op, part == Part::Lower, factors.with_part(part), b));
         }
     }
 }
@@ -51,25 +54,20 @@ pub struct Condition {
 
 impl Driver for Condition {
     const NEEDS: Option<Feature> = None;
-    const SHAPE: &[&str] = &["n"];
+    const DIMENSIONS: &[&str] = &["n"];
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
-        // SAFETY: the caller's promise.
-        let (factors, inverse) = unsafe {
-            match (x.name.family, x.norm.to_ascii_uppercase()) {
-                ("pocon", _) => (x.triangle()?, Inverse::Cholesky),
-                (_, b'1' | b'O') => (x.square()?, Inverse::Lu { plain_request: 1 }),
-                (_, b'I') => (x.square()?, Inverse::Lu { plain_request: 2 }),
-                _ => return Err(Reason::Invalid),
-            }
+    fn check(x: &Source) -> Checked<Self> {
+        let (factors, inverse) = match (x.name.family, x.norm.to_ascii_uppercase()) {
+            ("pocon", _) => (x.triangle()?, Inverse::Cholesky),
+            (_, b'1' | b'O') => (x.square()?, Inverse::Lu { is_adjoint: false }),
+            (_, b'I') => (x.square()?, Inverse::Lu { is_adjoint: true }),
+            _ => return Err(Reason::Invalid),
         };
-        // SAFETY: the caller's promise.
-        let (norm, rcond) = unsafe { (x.real(x.anorm), x.reals(x.rcond, 1)) };
-        // SAFETY: the workspace has at least 2 n elements.
-        let v = unsafe { x.matrix(x.work, (factors.rows(), 2), x.n) }?.columns(1..2);
+        let (norm, rcond) = (x.real(Array::Anorm), x.reals(Array::Rcond, 1));
+        let v = x.matrix(Array::Work, (factors.rows(), 2), x.n)?.columns(1..2);
         ensure(!norm.is_sign_negative())?;
         if norm.is_normal() {
-            Ok(Self { factors, inverse, norm, rcond, v, cpu: x.cpu })
+            Ok(Self { factors, inverse, norm, rcond, v, cpu: *x.cpu })
         } else {
             Err(Reason::ExtremeValues)
         }
@@ -84,31 +82,19 @@ impl Driver for Condition {
         Effort::of(Algorithm::Condition, SOLVES * n * n, n)
     }
 
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
         let (n, precision) = (self.factors.rows(), self.factors.precision());
-        let lacn2 = self.cpu.sibling(&format!("{}lacn2_", precision.letter())).ok_or(Error::Unsupported)?;
-        check_diagonal(self.factors)?;
-        let factors = pipeline.load(self.factors, Screen::WellScaled)?;
-        let estimate = pipeline.host_scratch(precision.real(), 1, 1)?;
-        let mut x = pipeline.host_scratch(precision, n, 1)?;
-        // Zeroed 64-bit cells serve a library of either integer width.
-        let (mut signs, mut request, mut state) = (vec![0i64; n], 0i64, [0i64; 3]);
-        loop {
-            let mut arguments = vec![Int(n), Array(self.v.address()), Array(x.address())];
-            arguments.extend((!precision.is_complex()).then_some(Array(signs.as_mut_ptr() as usize)));
-            arguments.extend([estimate.address(), &raw mut request as usize, state.as_mut_ptr() as usize].map(Array));
-            // SAFETY: the arrays have the sizes that lacn2 documents.
-            unsafe { fortran::call(lacn2, precision, &arguments) }.ok_or(Error::Unsupported)?;
-            if request == 0 {
-                break;
-            }
-            let b = pipeline.load(x, Screen::Finite)?;
-            self.inverse.apply(pipeline, request, factors, b);
-            x = pipeline.fetch(b)?;
-        }
-        let rcond = 1.0 / estimate.get(0, 0).re / self.norm;
+        check_diagonal(steps.view(self.factors))?;
+        let factors = steps.load(self.factors, ValueCheck::WellScaled)?;
+        let solve = |request, x| {
+            let b = steps.load_owned(x, ValueCheck::Finite)?;
+            self.inverse.apply(steps, request, factors, b);
+            steps.fetch(b)
+        };
+        let (estimate, v) = self.cpu.estimate_norm(precision, n, solve).ok_or(Error::Unsupported)??;
+        let rcond = 1.0 / estimate / self.norm;
         // Near R's threshold for calling a matrix singular, the last bit decides.
-        degenerate_unless(rcond.is_finite() && rcond > 2.0 * precision.epsilon())
-            .map(|()| deliver(&[rcond], self.rcond))
+        degenerate_unless(rcond.is_finite() && rcond > 2.0 * precision.epsilon())?;
+        Ok(vec![values_for(self.rcond, &[rcond])?, Output::Values(self.v, v)])
     }
 }

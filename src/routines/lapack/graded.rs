@@ -4,10 +4,9 @@
 //! finds the small ones to full relative accuracy, and users count on that. cuSOLVER does not. Each test here reads
 //! only the diagonal and a few rows and columns.
 
-use super::steps::OnHost;
 use super::verify::largest;
 use crate::device::{Error, Result};
-use crate::matrix::{Part, Side};
+use crate::matrix::{MatRef, Part, Side};
 use crate::scalar::Scalar;
 
 /// A reduction keeps the small eigenvalues only if it starts from the large end. LAPACK's starts from the last row of
@@ -15,12 +14,12 @@ use crate::scalar::Scalar;
 const LARGEST_RISE: f64 = 100.0;
 
 /// Even from the large end, cuSOLVER can lose as many digits as the scale falls. This is half of them.
-fn largest_fall(a: OnHost) -> f64 {
+fn largest_fall(a: MatRef) -> f64 {
     a.precision().epsilon().sqrt().recip()
 }
 
 /// For the eigenvalues of W A W, where `a` stores one triangle of A and W is diag(`weight`).
-pub fn screen_hermitian(a: OnHost, weight: impl Fn(usize) -> f64) -> Result<()> {
+pub fn check_hermitian(a: MatRef, weight: impl Fn(usize) -> f64) -> Result<()> {
     let (n, is_upper) = (a.rows(), a.part() == Part::Upper);
     let diagonal: Vec<f64> = (0..n).map(|at| a.get(at, at).re.abs() * weight(at).powi(2)).collect();
     let top = largest(diagonal.iter().copied());
@@ -42,7 +41,7 @@ pub fn screen_hermitian(a: OnHost, weight: impl Fn(usize) -> f64) -> Result<()> 
 }
 
 /// For the singular values of `a`. LAPACK is the more accurate where the scale falls from the first row or column.
-pub fn screen_general(a: OnHost) -> Result<()> {
+pub fn check_general(a: MatRef) -> Result<()> {
     let falls = |side: Side| {
         let scale = |at: usize| largest(a.cut(side, at..at + 1).values().map(Scalar::larger_part));
         exceeds(scale(0), scale(a.length(side) - 1), largest_fall(a))

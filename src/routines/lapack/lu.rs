@@ -1,16 +1,17 @@
 //! getrf, getrs, gesv and getri.
 
-use super::arguments::{Integers, Source};
-use super::steps::{INTEGER, OnGpu, OnHost, read, sides, update};
 use super::triangular::{check_diagonal, solve_effort};
 use super::verify::{self, PROBES};
-use super::{Driver, Heft};
+use crate::caller::{Integers, Output, Outputs};
 use crate::cost::{Algorithm, Effort};
-use crate::device::{Error, Factor, Kernel, Result};
-use crate::matrix::{Block, Op, Operand, Part, Side};
-use crate::routines::arguments::{Checked, op};
+use crate::device::{Error, Factor, INTEGER, Kernel, Result};
+use crate::matrix::{Block, Op, Operand, OwnedMatrix, Part, Side};
+use crate::routines::arguments::Array;
+use crate::routines::driver::{CpuCost, Driver};
+use crate::routines::source::{Checked, Source, op};
+use crate::routines::steps::{OnGpu, OnHost, Steps, allocated, read, sides, update};
 use crate::scalar::Scalar;
-use crate::transfer::{Pipeline, Screen};
+use crate::transfer::ValueCheck;
 
 fn factor_effort(a: OnHost) -> Effort {
     let (long, short) = (sides(a).0 as f64, sides(a).1 as f64);
@@ -30,42 +31,41 @@ struct Lu {
 
 impl Lu {
     /// Factors `a` in place.
-    fn factor(pipeline: &mut Pipeline, a: OnGpu) -> Result<Self> {
-        let (pivots, x) = (pipeline.scratch(INTEGER, sides(a).1, 1)?, pipeline.probes(a.precision(), a.cols())?);
-        let ax = pipeline.product(Op::Plain, a, x)?;
-        pipeline.factor(Factor::Getrf { a, pivots });
-        let (largest_pivot, ipiv) = (pipeline.check_pivots(a)?, pipeline.fetch_integers(pivots)?);
+    fn factor(steps: &mut Steps, a: OnGpu) -> Result<Self> {
+        let (pivots, x) = (steps.scratch(INTEGER, sides(a).1, 1)?, steps.probes(a.precision(), a.cols())?);
+        let ax = steps.product(Op::Plain, a, x)?;
+        steps.factor(Factor::Getrf { a, pivots });
+        let (largest_pivot, ipiv) = (steps.check_pivots(a)?, steps.fetch_integers(pivots)?);
         // A pivot out of range would make a later kernel leave its matrix.
         verify::passes((1..).zip(&ipiv).all(|(row, pivot)| (row..=a.rows() as i64).contains(pivot)))?;
         Ok(Self { factors: a, pivots, ipiv, largest_pivot, x, ax })
     }
 
     /// Checks that P A = L U, and returns the pivots. The downloads that are queued run meanwhile.
-    fn verify(self, pipeline: &mut Pipeline) -> Result<Vec<i64>> {
+    fn verify(self, steps: &mut Steps) -> Result<Vec<i64>> {
         let (a, m, k) = (self.factors, self.factors.rows(), self.pivots.rows());
-        let (ux, lux) = (pipeline.scratch(a.precision(), k, PROBES)?, pipeline.like(Op::Plain, self.ax)?);
-        pipeline.multiply_upper(a, self.x, ux);
+        let (ux, lux) = (steps.scratch(a.precision(), k, PROBES)?, steps.like(Op::Plain, self.ax)?);
+        steps.multiply_upper(a, self.x, ux);
         let square = a.corner(k, k).with_part(Part::Lower);
-        pipeline.launch(Kernel::multiply(Op::Plain, true, square, ux, lux.corner(k, PROBES)));
-        pipeline.multiply(Op::Plain, a.block(&Block::new(k..m, 0..k)), ux, Scalar::ZERO, lux.cut(Side::Left, k..m));
-        let (found, ax) = (pipeline.fetch_later(lux)?, pipeline.fetch(self.ax)?);
+        steps.launch(Kernel::multiply(Op::Plain, true, square, ux, lux.corner(k, PROBES)));
+        steps.multiply(Op::Plain, a.block(&Block::new(k..m, 0..k)), ux, Scalar::ZERO, lux.cut(Side::Left, k..m));
+        let [found, ax] = steps.fetch_all([lux, self.ax])?;
         let mut rows: Vec<usize> = (0..m).collect();
         self.ipiv.iter().enumerate().for_each(|(row, &pivot)| rows.swap(row, pivot as usize - 1));
-        verify::agrees(found, |row, col| ax.get(rows[row], col), sides(a).0, self.largest_pivot).map(|()| self.ipiv)
+        verify::agrees(found.as_ref(), |row, col| ax.get(rows[row], col), sides(a).0, self.largest_pivot)
+            .map(|()| self.ipiv)
     }
 }
 
 /// Uploads the caller's factorization.
-fn load_factors(pipeline: &mut Pipeline, a: OnHost, ipiv: Integers) -> Result<(OnGpu, OnGpu)> {
-    check_diagonal(a)?;
-    let host = pipeline.host_scratch(INTEGER, a.rows(), 1)?;
-    for (row, pivot) in ipiv.read().enumerate() {
-        // A pivot out of range would make the kernel leave its matrix.
-        let pivot = i32::try_from(pivot).ok().filter(|&pivot| (1..=a.rows()).contains(&(pivot as usize)));
-        // SAFETY: the scratch column has room for this many 32-bit integers.
-        unsafe { *(host.address_of(row, 0) as *mut i32) = pivot.ok_or(Error::Unsupported)? };
-    }
-    Ok((pipeline.load(a, Screen::WellScaled)?, pipeline.load(host, Screen::Anything)?))
+fn load_factors(steps: &mut Steps, a: OnHost, ipiv: Integers) -> Result<(OnGpu, OnGpu)> {
+    check_diagonal(steps.view(a))?;
+    // A pivot out of range would make the kernel leave its matrix.
+    let in_range = |pivot| i32::try_from(pivot).ok().filter(|&pivot| (1..=a.rows()).contains(&(pivot as usize)));
+    let pivots =
+        steps.integers(ipiv).into_iter().map(in_range).collect::<Option<Vec<_>>>().ok_or(Error::Unsupported)?;
+    let pivots = allocated(OwnedMatrix::of_integers(&pivots))?;
+    Ok((steps.load(a, ValueCheck::WellScaled)?, steps.load_owned(pivots, ValueCheck::Anything)?))
 }
 
 pub struct Getrf {
@@ -74,12 +74,11 @@ pub struct Getrf {
 }
 
 impl Driver for Getrf {
-    const SHAPE: &[&str] = &["m", "n"];
-    const HEFT: Heft = Heft::Light(4);
+    const DIMENSIONS: &[&str] = &["m", "n"];
+    const CPU_COST: CpuCost = CpuCost::Less(4);
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
-        // SAFETY: the caller's promise.
-        unsafe { x.general().map(|a| Self { a, ipiv: x.integers(x.ipiv, sides(a).1) }) }
+    fn check(x: &Source) -> Checked<Self> {
+        x.general().map(|a| Self { a, ipiv: x.integers(Array::Ipiv, sides(a).1) })
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
@@ -90,11 +89,11 @@ impl Driver for Getrf {
         factor_effort(self.a)
     }
 
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let (a, target) = (pipeline.load(self.a, Screen::WellScaled)?, pipeline.target(update(self.a))?);
-        let lu = Lu::factor(pipeline, a)?;
-        pipeline.store(a, &target);
-        lu.verify(pipeline).map(|pivots| self.ipiv.write(pivots))
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        let (a, target) = (steps.load(self.a, ValueCheck::WellScaled)?, steps.target(update(self.a))?);
+        let lu = Lu::factor(steps, a)?;
+        steps.store(a, &target);
+        Ok(vec![Output::Integers(self.ipiv, lu.verify(steps)?)])
     }
 }
 
@@ -106,15 +105,12 @@ pub struct Getrs {
 }
 
 impl Driver for Getrs {
-    const SHAPE: &[&str] = &["n", "nrhs"];
-    const HEFT: Heft = Heft::Solve;
+    const DIMENSIONS: &[&str] = &["n", "nrhs"];
+    const CPU_COST: CpuCost = CpuCost::Solve;
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let (a, b) = (x.square()?, x.right_sides(x.n)?);
-            Ok(Self { op: op(x.trans)?, a, ipiv: x.integers(x.ipiv, a.rows()), b })
-        }
+    fn check(x: &Source) -> Checked<Self> {
+        let (a, b) = (x.square()?, x.right_sides(x.n)?);
+        Ok(Self { op: op(x.trans)?, a, ipiv: x.integers(Array::Ipiv, a.rows()), b })
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
@@ -125,12 +121,12 @@ impl Driver for Getrs {
         solve_effort(self.b, 2)
     }
 
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let (a, pivots) = load_factors(pipeline, self.a, self.ipiv)?;
-        let (b, target) = (pipeline.load(self.b, Screen::Finite)?, pipeline.target(update(self.b))?);
-        pipeline.factor(Factor::Getrs { op: self.op, a, pivots, b });
-        pipeline.store(b, &target);
-        Ok(())
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        let (a, pivots) = load_factors(steps, self.a, self.ipiv)?;
+        let (b, target) = (steps.load(self.b, ValueCheck::Finite)?, steps.target(update(self.b))?);
+        steps.factor(Factor::Getrs { op: self.op, a, pivots, b });
+        steps.store(b, &target);
+        Ok(vec![])
     }
 }
 
@@ -141,15 +137,12 @@ pub struct Gesv {
 }
 
 impl Driver for Gesv {
-    const SHAPE: &[&str] = &["n", "nrhs"];
-    const HEFT: Heft = Heft::Light(4);
+    const DIMENSIONS: &[&str] = &["n", "nrhs"];
+    const CPU_COST: CpuCost = CpuCost::Less(4);
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let (a, b) = (x.square()?, x.right_sides(x.n)?);
-            Ok(Self { a, ipiv: x.integers(x.ipiv, a.rows()), b })
-        }
+    fn check(x: &Source) -> Checked<Self> {
+        let (a, b) = (x.square()?, x.right_sides(x.n)?);
+        Ok(Self { a, ipiv: x.integers(Array::Ipiv, a.rows()), b })
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
@@ -160,14 +153,14 @@ impl Driver for Gesv {
         factor_effort(self.a) + solve_effort(self.b, 2)
     }
 
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let (a, b) = (pipeline.load(self.a, Screen::WellScaled)?, pipeline.load(self.b, Screen::Finite)?);
-        let (factors, solution) = (pipeline.target(update(self.a))?, pipeline.target(update(self.b))?);
-        let lu = Lu::factor(pipeline, a)?;
-        pipeline.factor(Factor::Getrs { op: Op::Plain, a, pivots: lu.pivots, b });
-        pipeline.store(a, &factors);
-        pipeline.store(b, &solution);
-        lu.verify(pipeline).map(|pivots| self.ipiv.write(pivots))
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        let (a, b) = (steps.load(self.a, ValueCheck::WellScaled)?, steps.load(self.b, ValueCheck::Finite)?);
+        let (factors, solution) = (steps.target(update(self.a))?, steps.target(update(self.b))?);
+        let lu = Lu::factor(steps, a)?;
+        steps.factor(Factor::Getrs { op: Op::Plain, a, pivots: lu.pivots, b });
+        steps.store(a, &factors);
+        steps.store(b, &solution);
+        Ok(vec![Output::Integers(self.ipiv, lu.verify(steps)?)])
     }
 }
 
@@ -177,12 +170,11 @@ pub struct Getri {
 }
 
 impl Driver for Getri {
-    const SHAPE: &[&str] = &["n"];
-    const HEFT: Heft = Heft::Light(4);
+    const DIMENSIONS: &[&str] = &["n"];
+    const CPU_COST: CpuCost = CpuCost::Less(4);
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
-        // SAFETY: the caller's promise.
-        unsafe { x.square().map(|a| Self { a, ipiv: x.integers(x.ipiv, a.rows()) }) }
+    fn check(x: &Source) -> Checked<Self> {
+        x.square().map(|a| Self { a, ipiv: x.integers(Array::Ipiv, a.rows()) })
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
@@ -198,13 +190,13 @@ impl Driver for Getri {
     }
 
     /// Solves X A = I and not A X = I, because the left residual is the one that LAPACK's keeps small.
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let (a, pivots) = load_factors(pipeline, self.a, self.ipiv)?;
-        let target = pipeline.target(update(self.a))?;
-        let b = pipeline.identity(a.precision(), a.rows(), a.rows())?;
-        pipeline.factor(Factor::Getrs { op: Op::Transpose, a, pivots, b });
-        pipeline.copy(Op::Transpose, b, a);
-        pipeline.store(a, &target);
-        Ok(())
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        let (a, pivots) = load_factors(steps, self.a, self.ipiv)?;
+        let target = steps.target(update(self.a))?;
+        let b = steps.identity(a.precision(), a.rows(), a.rows())?;
+        steps.factor(Factor::Getrs { op: Op::Transpose, a, pivots, b });
+        steps.copy(Op::Transpose, b, a);
+        steps.store(a, &target);
+        Ok(vec![])
     }
 }

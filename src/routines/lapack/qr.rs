@@ -1,15 +1,16 @@
 //! geqrf, orgqr and ormqr, with their complex twins.
 
-use super::Driver;
-use super::arguments::{Source, ensure, sizes};
-use super::steps::{OnGpu, OnHost, read, replace, sides, update, write};
 use super::verify::{self, PROBES};
+use crate::caller::{Output, Outputs};
 use crate::cost::{Algorithm, Effort};
 use crate::device::{Factor, Result};
 use crate::matrix::{Block, Op, Operand, Side, ranges};
-use crate::routines::arguments::{Checked, side};
+use crate::routines::arguments::Array;
+use crate::routines::driver::Driver;
+use crate::routines::source::{Checked, Source, ensure, side, sizes};
+use crate::routines::steps::{OnGpu, OnHost, Steps, read, replace, sides, update, write};
 use crate::scalar::Scalar;
-use crate::transfer::{Pipeline, Screen};
+use crate::transfer::ValueCheck;
 
 /// ormqr takes about as long to launch for this many reflectors as the link takes to fill half of the pinned slots.
 const CHECK_PANEL: usize = 512;
@@ -56,41 +57,49 @@ pub struct Qr {
 
 impl Qr {
     /// Factors `a` in place.
-    pub fn factor(pipeline: &mut Pipeline, a: OnGpu) -> Result<Self> {
-        let (tau, x) = (pipeline.scratch(a.precision(), sides(a).1, 1)?, pipeline.probes(a.precision(), a.cols())?);
-        let ax = pipeline.product(Op::Plain, a, x)?;
-        pipeline.factor(Factor::Geqrf { a, tau });
+    pub fn factor(steps: &mut Steps, a: OnGpu) -> Result<Self> {
+        let (tau, x) = (steps.scratch(a.precision(), sides(a).1, 1)?, steps.probes(a.precision(), a.cols())?);
+        let ax = steps.product(Op::Plain, a, x)?;
+        steps.factor(Factor::Geqrf { a, tau });
         Ok(Self { factors: a, tau, x, ax })
     }
 
     /// Checks that A = Q R, and that Q keeps the lengths of vectors. The downloads that are queued run meanwhile.
-    pub fn verify(&self, pipeline: &mut Pipeline) -> Result<()> {
+    pub fn verify(&self, steps: &mut Steps) -> Result<()> {
         let (a, m, (long, k)) = (self.factors, self.factors.rows(), sides(self.factors));
         // R X, and beside it other probes with as many rows as Q.
         let start = |row, col: usize| col.checked_sub(PROBES).map_or(Scalar::ZERO, |col| verify::probe(row, col));
-        let c = pipeline.load_values(a.precision(), m, 2 * PROBES, start)?;
-        pipeline.multiply_upper(a, self.x, c.corner(k, PROBES));
-        apply_in_panels(pipeline, a, self.tau, c)?;
-        let (found, ax) = (pipeline.fetch_later(c)?, pipeline.fetch_later(self.ax)?);
-        let largest_pivot = verify::largest(pipeline.fetch_diagonal(a)?);
-        verify::agrees(found.columns(0..PROBES), |row, col| ax.get(row, col), long, largest_pivot)?;
+        let c = steps.load_values(a.precision(), m, 2 * PROBES, start)?;
+        steps.multiply_upper(a, self.x, c.corner(k, PROBES));
+        apply_in_panels(steps, a, self.tau, c)?;
+        let pivots = steps.copy_of(Op::Transpose, a.diagonal())?;
+        let [found, ax, pivots] = steps.fetch_all([c, self.ax, pivots])?;
+        let largest_pivot = verify::largest(pivots.values().map(Scalar::abs));
+        verify::agrees(found.as_ref().columns(0..PROBES), |row, col| ax.get(row, col), long, largest_pivot)?;
         let square = |value: Scalar| (value * value.conjugate()).re;
         let gain = |col| (0..m).map(|row| square(found.get(row, col)) - square(start(row, col))).sum::<f64>();
         let allowed = verify::tolerance(a.precision(), long) * (m as f64).sqrt();
         verify::passes((PROBES..2 * PROBES).all(|col| gain(col).abs() <= allowed))
     }
+
+    /// Likewise, and returns tau as an output.
+    pub fn verify_for(&self, steps: &mut Steps, tau: OnHost) -> Result<Outputs> {
+        let queued = steps.download(self.tau, ValueCheck::Finite)?;
+        self.verify(steps)?;
+        Ok(vec![Output::Values(tau, steps.release(queued)?)])
+    }
 }
 
 /// `c = Q c`, in several kernels so that downloads can be queued between them. Each works on a copy of its reflectors,
 /// since an ormqr may change them and put them back.
-fn apply_in_panels(pipeline: &mut Pipeline, reflectors: OnGpu, tau: OnGpu, c: OnGpu) -> Result<()> {
+fn apply_in_panels(steps: &mut Steps, reflectors: OnGpu, tau: OnGpu, c: OnGpu) -> Result<()> {
     let (m, k) = (reflectors.rows(), tau.rows());
     let width = k.div_ceil(k.div_ceil(CHECK_PANEL));
-    let panel = pipeline.scratch(c.precision(), m, width)?;
+    let panel = steps.scratch(c.precision(), m, width)?;
     for cols in ranges(0..k, width).rev() {
         let (a, c) = (panel.corner(m - cols.start, cols.len()), c.cut(Side::Left, cols.start..m));
-        pipeline.copy(Op::Plain, reflectors.block(&Block::new(cols.start..m, cols.clone())), a);
-        pipeline.factor(Factor::Ormqr { side: Side::Left, op: Op::Plain, a, tau: tau.cut(Side::Left, cols), c });
+        steps.copy(Op::Plain, reflectors.block(&Block::new(cols.start..m, cols.clone())), a);
+        steps.factor(Factor::Ormqr { side: Side::Left, op: Op::Plain, a, tau: tau.cut(Side::Left, cols), c });
     }
     Ok(())
 }
@@ -101,11 +110,10 @@ pub struct Geqrf {
 }
 
 impl Driver for Geqrf {
-    const SHAPE: &[&str] = &["m", "n"];
+    const DIMENSIONS: &[&str] = &["m", "n"];
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
-        // SAFETY: the caller's promise.
-        unsafe { x.general().map(|a| Self { a, tau: x.vector(x.tau, sides(a).1) }) }
+    fn check(x: &Source) -> Checked<Self> {
+        x.general().map(|a| Self { a, tau: x.vector(Array::Tau, sides(a).1) })
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
@@ -120,12 +128,11 @@ impl Driver for Geqrf {
         Some(self.a.cols())
     }
 
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let (a, target) = (pipeline.load(self.a, Screen::WellScaled)?, pipeline.target(update(self.a))?);
-        let qr = Qr::factor(pipeline, a)?;
-        pipeline.store(a, &target);
-        pipeline.store_in(qr.tau, self.tau)?;
-        qr.verify(pipeline)
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        let (a, target) = (steps.load(self.a, ValueCheck::WellScaled)?, steps.target(update(self.a))?);
+        let qr = Qr::factor(steps, a)?;
+        steps.store(a, &target);
+        qr.verify_for(steps, self.tau)
     }
 }
 
@@ -136,13 +143,12 @@ pub struct Orgqr {
 }
 
 impl Driver for Orgqr {
-    const SHAPE: &[&str] = &["m", "n", "k"];
+    const DIMENSIONS: &[&str] = &["m", "n", "k"];
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
+    fn check(x: &Source) -> Checked<Self> {
         let [m, n, k] = sizes([x.m, x.n, x.k])?;
         ensure(m >= n && n >= k)?;
-        // SAFETY: the caller's promise.
-        unsafe { x.general().map(|q| Self { q, reflectors: q.columns(0..k), tau: x.vector(x.tau, k) }) }
+        x.general().map(|q| Self { q, reflectors: q.columns(0..k), tau: x.vector(Array::Tau, k) })
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
@@ -159,21 +165,21 @@ impl Driver for Orgqr {
         Some(self.q.cols())
     }
 
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let (a, k) = (pipeline.like(Op::Plain, self.q)?, self.tau.rows());
-        let reflectors = pipeline.load(self.reflectors, Screen::Finite)?;
-        let (tau, target) = (pipeline.load(self.tau, Screen::Finite)?, pipeline.target(replace(self.q))?);
-        pipeline.copy(Op::Plain, reflectors, a.columns(0..k));
-        pipeline.zero(a.columns(k..a.cols()));
-        pipeline.factor(Factor::Orgqr { a, tau });
-        pipeline.store(a, &target);
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        let (a, k) = (steps.like(Op::Plain, self.q)?, self.tau.rows());
+        let reflectors = steps.load(self.reflectors, ValueCheck::Finite)?;
+        let (tau, target) = (steps.load(self.tau, ValueCheck::Finite)?, steps.target(replace(self.q))?);
+        steps.copy(Op::Plain, reflectors, a.columns(0..k));
+        steps.zero(a.columns(k..a.cols()));
+        steps.factor(Factor::Orgqr { a, tau });
+        steps.store(a, &target);
         // Q X must be what the reflectors make of X.
         let padded = |row, col| if row < a.cols() { verify::probe(row, col) } else { Scalar::ZERO };
-        let x = pipeline.load_values(a.precision(), a.rows(), PROBES, padded)?;
-        let found = pipeline.product(Op::Plain, a, x.corner(a.cols(), PROBES))?;
-        apply_in_panels(pipeline, reflectors, tau, x)?;
-        let (found, expected) = (pipeline.fetch_later(found)?, pipeline.fetch(x)?);
-        verify::agrees(found, |row, col| expected.get(row, col), a.rows(), 1.0)
+        let x = steps.load_values(a.precision(), a.rows(), PROBES, padded)?;
+        let found = steps.product(Op::Plain, a, x.corner(a.cols(), PROBES))?;
+        apply_in_panels(steps, reflectors, tau, x)?;
+        let [found, expected] = steps.fetch_all([found, x])?;
+        verify::agrees(found.as_ref(), |row, col| expected.get(row, col), a.rows(), 1.0).map(|()| vec![])
     }
 }
 
@@ -193,18 +199,15 @@ impl Ormqr {
 }
 
 impl Driver for Ormqr {
-    const SHAPE: &[&str] = &["m", "n", "k"];
+    const DIMENSIONS: &[&str] = &["m", "n", "k"];
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
+    fn check(x: &Source) -> Checked<Self> {
         let [m, n, k] = sizes([x.m, x.n, x.k])?;
         let side = side(x.side)?;
         let order = side.first(m, n).0;
         ensure(k <= order)?;
-        // SAFETY: the caller's promise.
-        unsafe {
-            let (reflectors, c) = (x.matrix(x.a, (order, k), x.lda)?, x.matrix(x.c, (m, n), x.ldc)?);
-            Ok(Self { side, op: x.unitary_op()?, reflectors, tau: x.vector(x.tau, k), c })
-        }
+        let (reflectors, c) = (x.matrix(Array::A, (order, k), x.lda)?, x.matrix(Array::C, (m, n), x.ldc)?);
+        Ok(Self { side, op: x.unitary_op()?, reflectors, tau: x.vector(Array::Tau, k), c })
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
@@ -219,11 +222,11 @@ impl Driver for Ormqr {
         Some(self.vectors())
     }
 
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let (a, tau) = (pipeline.load(self.reflectors, Screen::Finite)?, pipeline.load(self.tau, Screen::Finite)?);
-        let (c, target) = (pipeline.load(self.c, Screen::Finite)?, pipeline.target(update(self.c))?);
-        pipeline.factor(Factor::Ormqr { side: self.side, op: self.op, a, tau, c });
-        pipeline.store(c, &target);
-        Ok(())
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        let (a, tau) = (steps.load(self.reflectors, ValueCheck::Finite)?, steps.load(self.tau, ValueCheck::Finite)?);
+        let (c, target) = (steps.load(self.c, ValueCheck::Finite)?, steps.target(update(self.c))?);
+        steps.factor(Factor::Ormqr { side: self.side, op: self.op, a, tau, c });
+        steps.store(c, &target);
+        Ok(vec![])
     }
 }

@@ -1,17 +1,19 @@
 //! gesdd and gesvd. A wide matrix is transposed and a tall one reduced by QR, so the kernel sees a
 //! square one. Every job with vectors runs the same kernel, and so gives the same vectors.
 
-use super::arguments::{Source, ensure};
 use super::qr::Qr;
-use super::steps::{OnGpu, OnHost, deliver, descending, read, replace, sides, write};
 use super::traces::Traces;
-use super::{Driver, graded, qr, verify};
+use super::{graded, qr, verify};
+use crate::caller::Outputs;
 use crate::cost::{Algorithm, Effort, Reason};
 use crate::device::{Factor, Result};
-use crate::matrix::{Op, Operand, Side};
-use crate::routines::arguments::Checked;
+use crate::matrix::{Access, Op, Operand, Side};
+use crate::routines::arguments::Array;
+use crate::routines::driver::Driver;
+use crate::routines::source::{Checked, Source, ensure};
+use crate::routines::steps::{OnGpu, OnHost, Steps, descending, read, replace, sides, values_for, write};
 use crate::scalar::Scalar;
-use crate::transfer::{Pipeline, Screen};
+use crate::transfer::ValueCheck;
 
 /// The operation that leaves `a` with no more columns than rows.
 pub fn to_tall(a: OnHost) -> Op {
@@ -25,23 +27,23 @@ pub fn square_effort(order: usize, vectors: bool) -> Effort {
 }
 
 /// Of the square matrix `a`, which is destroyed.
-pub fn singular_values(pipeline: &mut Pipeline, a: OnGpu) -> Result<Vec<f64>> {
-    let (traces, s) = (Traces::for_singular_values(pipeline, a)?, pipeline.scratch(a.precision().real(), a.rows(), 1)?);
-    pipeline.factor(Factor::Svd { a, s, vectors: None });
-    let values = pipeline.fetch_spectrum(s, descending)?;
+pub fn singular_values(steps: &mut Steps, a: OnGpu) -> Result<Vec<f64>> {
+    let (traces, s) = (Traces::for_singular_values(steps, a)?, steps.scratch(a.precision().real(), a.rows(), 1)?);
+    steps.factor(Factor::Svd { a, s, vectors: None });
+    let values = steps.fetch_spectrum(s, descending)?;
     traces.verify(values.iter().copied().map(Scalar::real), values[0]).map(|()| values)
 }
 
 /// Likewise, with U and Vᴴ.
-fn decompose(pipeline: &mut Pipeline, a: OnGpu) -> Result<(OnGpu, Vec<f64>, OnGpu)> {
-    let (u, vh) = (pipeline.like(Op::Plain, a)?, pipeline.like(Op::Plain, a)?);
-    let (s, x) = (pipeline.scratch(a.precision().real(), a.rows(), 1)?, pipeline.probes(a.precision(), a.cols())?);
-    let ax = pipeline.product(Op::Plain, a, x)?;
-    pipeline.factor(Factor::Svd { a, s, vectors: Some((u, vh)) });
-    let (values, vh_x) = (pipeline.fetch_spectrum(s, descending)?, pipeline.product(Op::Plain, vh, x)?);
-    pipeline.verify_spectral(ax, u, &values, vh_x)?;
-    pipeline.verify_orthonormal(Op::Plain, u)?;
-    pipeline.verify_orthonormal(Op::Adjoint, vh).map(|()| (u, values, vh))
+fn decompose(steps: &mut Steps, a: OnGpu) -> Result<(OnGpu, Vec<f64>, OnGpu)> {
+    let (u, vh) = (steps.like(Op::Plain, a)?, steps.like(Op::Plain, a)?);
+    let (s, x) = (steps.scratch(a.precision().real(), a.rows(), 1)?, steps.probes(a.precision(), a.cols())?);
+    let ax = steps.product(Op::Plain, a, x)?;
+    steps.factor(Factor::Svd { a, s, vectors: Some((u, vh)) });
+    let (values, vh_x) = (steps.fetch_spectrum(s, descending)?, steps.product(Op::Plain, vh, x)?);
+    steps.verify_spectral(ax, u, &values, vh_x)?;
+    steps.verify_orthonormal(Op::Plain, u)?;
+    steps.verify_orthonormal(Op::Adjoint, vh).map(|()| (u, values, vh))
 }
 
 pub struct Svd {
@@ -87,34 +89,31 @@ impl Svd {
     }
 
     /// The tall matrix's left vectors: Q diag(`small`, I).
-    fn expand(&self, pipeline: &mut Pipeline, small: OnGpu, qr: Qr) -> Result<OnGpu> {
+    fn expand(&self, steps: &mut Steps, small: OnGpu, qr: Qr) -> Result<OnGpu> {
         let Qr { factors: a, tau, .. } = qr;
-        let c = pipeline.identity(a.precision(), a.rows(), self.long_vectors())?;
-        pipeline.copy(Op::Plain, small, c.corner(small.rows(), small.cols()));
-        pipeline.factor(Factor::Ormqr { side: Side::Left, op: Op::Plain, a, tau, c });
-        pipeline.verify_orthonormal(Op::Plain, c).map(|()| c)
+        let c = steps.identity(a.precision(), a.rows(), self.long_vectors())?;
+        steps.copy(Op::Plain, small, c.corner(small.rows(), small.cols()));
+        steps.factor(Factor::Ormqr { side: Side::Left, op: Op::Plain, a, tau, c });
+        steps.verify_orthonormal(Op::Plain, c).map(|()| c)
     }
 }
 
 impl Driver for Svd {
-    const SHAPE: &[&str] = &["m", "n"];
+    const DIMENSIONS: &[&str] = &["m", "n"];
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let (a, (jobu, jobvt)) = (x.general()?, jobs(x));
-            let (m, n, (long, short)) = (a.rows(), a.cols(), sides(a));
-            ensure(x.ldu >= 1 && x.ldvt >= 1 && (jobu, jobvt) != (b'O', b'O'))?;
-            let place = |job, address, ld, all, some: (usize, usize)| match job {
-                b'N' => Ok(None),
-                b'O' => Ok(Some(replace(a.corner(some.0, some.1)))),
-                b'S' => x.matrix(address, some, ld).map(write).map(Some),
-                b'A' => x.matrix(address, (all, all), ld).map(write).map(Some),
-                _ => Err(Reason::Invalid),
-            };
-            let (u, vt) = (place(jobu, x.u, x.ldu, m, (m, short))?, place(jobvt, x.vt, x.ldvt, n, (short, n))?);
-            Ok(Self { a, s: x.reals(x.s, short), u, vt, enough_work: documented_work(x, long, short) })
-        }
+    fn check(x: &Source) -> Checked<Self> {
+        let (a, (jobu, jobvt)) = (x.general()?, jobs(x));
+        let (m, n, (long, short)) = (a.rows(), a.cols(), sides(a));
+        ensure(x.ldu >= 1 && x.ldvt >= 1 && (jobu, jobvt) != (b'O', b'O'))?;
+        let place = |job, array, ld, all, some: (usize, usize)| match job {
+            b'N' => Ok(None),
+            b'O' => Ok(Some(replace(a.corner(some.0, some.1)))),
+            b'S' => x.matrix(array, some, ld).map(write).map(Some),
+            b'A' => x.matrix(array, (all, all), ld).map(write).map(Some),
+            _ => Err(Reason::Invalid),
+        };
+        let (u, vt) = (place(jobu, Array::U, x.ldu, m, (m, short))?, place(jobvt, Array::Vt, x.ldvt, n, (short, n))?);
+        Ok(Self { a, s: x.reals(Array::S, short), u, vt, enough_work: documented_work(x, long, short) })
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
@@ -132,35 +131,34 @@ impl Driver for Svd {
     }
 
     fn destroyed(&self) -> Option<OnHost> {
-        self.u.iter().chain(&self.vt).all(|vectors| vectors.matrix.address() != self.a.address()).then_some(self.a)
+        self.u.iter().chain(&self.vt).all(|vectors| vectors.access != Access::Replace).then_some(self.a)
     }
 
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        graded::screen_general(self.a)?;
-        let (op, loaded) = (to_tall(self.a), pipeline.load(self.a, Screen::WellScaled)?);
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        graded::check_general(steps.view(self.a))?;
+        let (op, loaded) = (to_tall(self.a), steps.load(self.a, ValueCheck::WellScaled)?);
         let (long, short) = self.long_and_short();
-        let long = long.map(|operand| pipeline.target(operand)).transpose()?;
-        let short = short.map(|operand| pipeline.target(operand)).transpose()?;
-        let tall = pipeline.under(op, loaded)?;
-        let qr = (tall.rows() > tall.cols()).then(|| Qr::factor(pipeline, tall)).transpose()?;
+        let long = long.map(|operand| steps.target(operand)).transpose()?;
+        let short = short.map(|operand| steps.target(operand)).transpose()?;
+        let tall = steps.under(op, loaded)?;
+        let qr = (tall.rows() > tall.cols()).then(|| Qr::factor(steps, tall)).transpose()?;
         let a = match qr {
-            Some(qr) => qr.verify(pipeline).and_then(|()| pipeline.r_factor(tall))?,
+            Some(qr) => qr.verify(steps).and_then(|()| steps.r_factor(tall))?,
             None => tall,
         };
         if self.u.or(self.vt).is_none() {
-            return singular_values(pipeline, a).map(|values| deliver(&values, self.s));
+            return Ok(vec![values_for(self.s, &singular_values(steps, a)?)?]);
         }
-        let (left, values, right) = decompose(pipeline, a)?;
-        deliver(&values, self.s);
+        let (left, values, right) = decompose(steps, a)?;
         if let Some(target) = short {
-            let right = pipeline.under(op, right)?;
-            pipeline.store(right, &target);
+            let right = steps.under(op, right)?;
+            steps.store(right, &target);
         }
         if let Some(target) = long {
-            let left = qr.map_or(Ok(left), |qr| self.expand(pipeline, left, qr))?;
-            let left = pipeline.under(op, left)?;
-            pipeline.store(left, &target);
+            let left = qr.map_or(Ok(left), |qr| self.expand(steps, left, qr))?;
+            let left = steps.under(op, left)?;
+            steps.store(left, &target);
         }
-        Ok(())
+        Ok(vec![values_for(self.s, &values)?])
     }
 }

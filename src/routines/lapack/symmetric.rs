@@ -1,17 +1,18 @@
 //! syev, syevd, syevr and sygvd, with their Hermitian twins. All use divide and conquer.
 
-use super::arguments::{Integers, Source, ensure, wants};
 use super::definite::Definite;
-use super::steps::{OnGpu, OnHost, deliver, read, replace, update, write};
 use super::traces::Traces;
 use super::triangular::solve_effort;
-use super::{Driver, cholesky, graded, verify};
+use super::{cholesky, graded, verify};
+use crate::caller::{Integers, Output, Outputs};
 use crate::cost::{Algorithm, Effort, Reason};
 use crate::device::{Factor, Kernel, Result};
 use crate::matrix::{Op, Operand, Part, Side};
-use crate::routines::arguments::Checked;
+use crate::routines::arguments::Array;
+use crate::routines::driver::Driver;
+use crate::routines::source::{Checked, Source, ensure, wants};
+use crate::routines::steps::{OnGpu, OnHost, Steps, read, replace, update, values_for, write};
 use crate::scalar::Scalar;
-use crate::transfer::Pipeline;
 use std::ops::Range;
 
 /// The least `lwork`, once `lrwork` and `liwork` have been checked against theirs.
@@ -49,38 +50,35 @@ impl Syev {
         self.vectors.then(|| replace(self.a.with_part(Part::Full)))
     }
 
-    fn load(&self, pipeline: &mut Pipeline) -> Result<OnGpu> {
-        graded::screen_hermitian(self.a, |_| 1.0).and_then(|()| pipeline.load_hermitian(self.a))
+    fn load(&self, steps: &mut Steps) -> Result<OnGpu> {
+        graded::check_hermitian(steps.view(self.a), |_| 1.0).and_then(|()| steps.load_hermitian(self.a))
     }
 
     /// Returns the eigenvalues of the matrix whose lower triangle is `a`. Any vectors take its place.
-    fn solve(&self, pipeline: &mut Pipeline, a: OnGpu) -> Result<Vec<f64>> {
-        let w = pipeline.like(Op::Plain, self.w)?;
-        let run = |pipeline: &mut Pipeline| {
-            pipeline.factor(Factor::Syevd { a, w, vectors: self.vectors });
-            pipeline.fetch_spectrum(w, f64::total_cmp)
+    fn solve(&self, steps: &mut Steps, a: OnGpu) -> Result<Vec<f64>> {
+        let w = steps.like(Op::Plain, self.w)?;
+        let run = |steps: &mut Steps| {
+            steps.factor(Factor::Syevd { a, w, vectors: self.vectors });
+            steps.fetch_spectrum(w, f64::total_cmp)
         };
         if !self.vectors {
-            let (traces, values) = (Traces::for_eigenvalues(pipeline, a)?, run(pipeline)?);
+            let (traces, values) = (Traces::for_eigenvalues(steps, a)?, run(steps)?);
             let largest = verify::largest(values.iter().copied());
             return traces.verify(values.iter().copied().map(Scalar::real), largest).map(|()| values);
         }
-        let (x, ax) = pipeline.probe_hermitian(a)?;
-        let (values, vh_x) = (run(pipeline)?, pipeline.product(Op::Adjoint, a, x)?);
-        pipeline.verify_spectral(ax, a, &values, vh_x)?;
-        pipeline.verify_orthonormal(Op::Plain, a).map(|()| values)
+        let (x, ax) = steps.probe_hermitian(a)?;
+        let (values, vh_x) = (run(steps)?, steps.product(Op::Adjoint, a, x)?);
+        steps.verify_spectral(ax, a, &values, vh_x)?;
+        steps.verify_orthonormal(Op::Plain, a).map(|()| values)
     }
 }
 
 impl Driver for Syev {
-    const SHAPE: &[&str] = &["n"];
+    const DIMENSIONS: &[&str] = &["n"];
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let (a, vectors) = (x.triangle()?, wants(x.jobz, b'V')?);
-            Ok(Self { a, w: x.reals(x.w, a.rows()), vectors, enough_work: documented_work(x, a.rows(), vectors)? })
-        }
+    fn check(x: &Source) -> Checked<Self> {
+        let (a, vectors) = (x.triangle()?, wants(x.jobz, b'V')?);
+        Ok(Self { a, w: x.reals(Array::W, a.rows()), vectors, enough_work: documented_work(x, a.rows(), vectors)? })
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
@@ -99,11 +97,11 @@ impl Driver for Syev {
         (!self.vectors).then_some(self.a)
     }
 
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let (a, target) = (self.load(pipeline)?, self.vectors().map(|operand| pipeline.target(operand)).transpose()?);
-        deliver(&self.solve(pipeline, a)?, self.w);
-        target.inspect(|target| pipeline.store(a, target));
-        Ok(())
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        let (a, target) = (self.load(steps)?, self.vectors().map(|operand| steps.target(operand)).transpose()?);
+        let values = self.solve(steps, a)?;
+        target.inspect(|target| steps.store(a, target));
+        Ok(vec![values_for(self.w, &values)?])
     }
 }
 
@@ -116,36 +114,33 @@ pub struct Sygvd {
 impl Sygvd {
     /// The standard problem with the same eigenvalues, given B's factor: L⁻¹ A L⁻ᴴ for the first form, and Lᴴ A L for
     /// the others. cuSOLVER's own sygvd would hide it, and only on it can the result be checked whatever B's condition.
-    fn reduce(&self, pipeline: &mut Pipeline, lower: OnGpu) -> Result<OnGpu> {
-        let triangle = pipeline.load_hermitian(self.standard.a)?;
-        let c = pipeline.copy_of(Op::Adjoint, triangle)?;
-        pipeline.launch(Kernel::CopyTriangle { from: triangle, to: c });
+    fn reduce(&self, steps: &mut Steps, lower: OnGpu) -> Result<OnGpu> {
+        let triangle = steps.load_hermitian(self.standard.a)?;
+        let c = steps.copy_of(Op::Adjoint, triangle)?;
+        steps.launch(Kernel::CopyTriangle { from: triangle, to: c });
         let (alpha, unit, a, b) = (Scalar::ONE, false, lower, c);
         for (side, solved, multiplied) in [(Side::Left, Op::Plain, Op::Adjoint), (Side::Right, Op::Adjoint, Op::Plain)]
         {
-            pipeline.launch(match self.form {
+            steps.launch(match self.form {
                 1 => Kernel::Trsm { side, alpha, op: solved, unit, a, b },
                 _ => Kernel::Trmm { side, alpha, op: multiplied, unit, a, b, c },
             });
         }
         if c.precision().is_complex() {
-            pipeline.zero(c.imaginary_diagonal());
+            steps.zero(c.imaginary_diagonal());
         }
         Ok(c.with_part(Part::Lower))
     }
 }
 
 impl Driver for Sygvd {
-    const SHAPE: &[&str] = &["n"];
+    const DIMENSIONS: &[&str] = &["n"];
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
+    fn check(x: &Source) -> Checked<Self> {
         ensure((1..=3).contains(&x.itype))?;
-        // SAFETY: the caller's promise.
-        unsafe {
-            let standard = Syev::check(x)?;
-            let b = x.matrix(x.b, (standard.a.rows(), standard.a.rows()), x.ldb)?.with_part(standard.a.part());
-            Ok(Self { form: x.itype as usize, standard, b })
-        }
+        let standard = Syev::check(x)?;
+        let b = x.matrix(Array::B, (standard.a.rows(), standard.a.rows()), x.ldb)?.with_part(standard.a.part());
+        Ok(Self { form: x.itype as usize, standard, b })
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
@@ -165,22 +160,22 @@ impl Driver for Sygvd {
         self.standard.destroyed()
     }
 
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let weight = |at| self.b.get(at, at).re.powf(if self.form == 1 { -0.5 } else { 0.5 });
-        graded::screen_hermitian(self.standard.a, weight)?;
-        let b = Definite::factor(pipeline, self.b)?;
-        b.verify(pipeline)?;
-        let c = self.reduce(pipeline, b.lower)?;
-        let target = self.standard.vectors().map(|operand| pipeline.target(operand)).transpose()?;
-        deliver(&self.standard.solve(pipeline, c)?, self.standard.w);
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        let weight = |at| steps.view(self.b).get(at, at).re.powf(if self.form == 1 { -0.5 } else { 0.5 });
+        graded::check_hermitian(steps.view(self.standard.a), weight)?;
+        let b = Definite::factor(steps, self.b)?;
+        b.verify(steps)?;
+        let c = self.reduce(steps, b.lower)?;
+        let target = self.standard.vectors().map(|operand| steps.target(operand)).transpose()?;
+        let values = self.standard.solve(steps, c)?;
         if let Some(target) = target {
-            pipeline.launch(match self.form {
+            steps.launch(match self.form {
                 3 => Kernel::multiply(Op::Plain, false, b.lower, c, c),
                 _ => Kernel::solve(Op::Adjoint, false, b.lower, c),
             });
-            pipeline.store(c, &target);
+            steps.store(c, &target);
         }
-        Ok(())
+        Ok(vec![values_for(self.standard.w, &values)?])
     }
 }
 
@@ -200,33 +195,29 @@ pub struct Syevr {
 }
 
 impl Driver for Syevr {
-    const SHAPE: &[&str] = &["n"];
+    const DIMENSIONS: &[&str] = &["n"];
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
-        // SAFETY: the caller's promise. A bound is read only if the range uses it.
-        unsafe {
-            let all = Syev::check(x)?;
-            let n = all.a.rows();
-            let index = |address| x.integers(address, 1).read().sum::<i64>();
-            let (selection, most) = match x.range.to_ascii_uppercase() {
-                b'A' => (Selection::Indices(0..n), n),
-                b'I' => {
-                    let (first, last) = (index(x.il), index(x.iu));
-                    ensure(1 <= first && first <= last && last <= x.n)?;
-                    (Selection::Indices(first as usize - 1..last as usize), (last - first + 1) as usize)
-                }
-                b'V' => {
-                    let (lower, upper) = (x.real(x.lower), x.real(x.upper));
-                    ensure(lower < upper).map(|()| (Selection::Values(lower, upper), n))?
-                }
-                _ => return Err(Reason::Invalid),
-            };
-            ensure(x.ldz >= 1)?;
-            let z = all.vectors.then(|| x.matrix(x.z, (n, most), x.ldz)).transpose()?;
-            let whole_spectrum = matches!(selection, Selection::Indices(_)) && most == n;
-            let support = (all.vectors && whole_spectrum).then(|| x.integers(x.isuppz, 2 * n));
-            Ok(Self { all, selection, z, found: x.integers(x.found, 1), support })
-        }
+    fn check(x: &Source) -> Checked<Self> {
+        let all = Syev::check(x)?;
+        let n = all.a.rows();
+        let (selection, most) = match x.range.to_ascii_uppercase() {
+            b'A' => (Selection::Indices(0..n), n),
+            b'I' => {
+                let (first, last) = (x.integer(Array::Il), x.integer(Array::Iu));
+                ensure(1 <= first && first <= last && last <= x.n)?;
+                (Selection::Indices(first as usize - 1..last as usize), (last - first + 1) as usize)
+            }
+            b'V' => {
+                let (lower, upper) = (x.real(Array::Lower), x.real(Array::Upper));
+                ensure(lower < upper).map(|()| (Selection::Values(lower, upper), n))?
+            }
+            _ => return Err(Reason::Invalid),
+        };
+        ensure(x.ldz >= 1)?;
+        let z = all.vectors.then(|| x.matrix(Array::Z, (n, most), x.ldz)).transpose()?;
+        let whole_spectrum = matches!(selection, Selection::Indices(_)) && most == n;
+        let support = (all.vectors && whole_spectrum).then(|| x.integers(Array::Isuppz, 2 * n));
+        Ok(Self { all, selection, z, found: x.integers(Array::Found, 1), support })
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
@@ -245,9 +236,9 @@ impl Driver for Syevr {
         Some(self.all.a)
     }
 
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let a = self.all.load(pipeline)?;
-        let values = self.all.solve(pipeline, a)?;
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        let a = self.all.load(steps)?;
+        let values = self.all.solve(steps, a)?;
         let chosen = match self.selection {
             Selection::Indices(ref indices) => indices.clone(),
             Selection::Values(lower, upper) => {
@@ -256,13 +247,14 @@ impl Driver for Syevr {
             }
         };
         if let Some(z) = self.z {
-            pipeline.store_in(a.columns(chosen.clone()), z.columns(0..chosen.len()))?;
+            steps.store_in(a.columns(chosen.clone()), z.columns(0..chosen.len()))?;
         }
-        pipeline.flush()?;
-        deliver(&values[chosen.clone()], self.all.w);
-        self.found.write([chosen.len() as i64]);
+        let mut outputs = vec![
+            values_for(self.all.w, &values[chosen.clone()])?,
+            Output::Integers(self.found, vec![chosen.len() as i64]),
+        ];
         // The vectors of a dense matrix have no leading or trailing zeros to speak of.
-        self.support.inspect(|support| support.write([1, a.rows() as i64].into_iter().cycle()));
-        Ok(())
+        outputs.extend(self.support.map(|support| Output::Integers(support, [1, a.rows() as i64].repeat(a.rows()))));
+        Ok(outputs)
     }
 }

@@ -1,12 +1,12 @@
 //! Checks eigenvalues or singular values that come without vectors, and so have no residual. The sum of the
 //! eigenvalues is the trace of A, and that of their squares is the trace of A². For singular values it is that of Aᴴ A.
 
-use super::steps::OnGpu;
 use super::verify::{passes, tolerance};
 use crate::device::{Kernel, Result};
 use crate::matrix::{Op, Part};
+use crate::routines::steps::{OnGpu, Steps};
 use crate::scalar::{Precision, Scalar};
-use crate::transfer::Pipeline;
+use crate::transfer::ValueCheck;
 
 /// What is measured of a square matrix before a kernel destroys it.
 pub struct Traces {
@@ -19,19 +19,20 @@ pub struct Traces {
 }
 
 impl Traces {
-    pub fn for_singular_values(pipeline: &mut Pipeline, a: OnGpu) -> Result<Self> {
-        let squares = squared_norm(pipeline, a)?;
+    pub fn for_singular_values(steps: &mut Steps, a: OnGpu) -> Result<Self> {
+        let squares = squared_norm(steps, a)?;
         Ok(Self { precision: a.precision(), sum: None, sum_of_squares: Scalar::real(squares), norm: squares.sqrt() })
     }
 
     /// `a` is a whole matrix, or one triangle of a Hermitian one.
-    pub fn for_eigenvalues(pipeline: &mut Pipeline, a: OnGpu) -> Result<Self> {
-        let diagonal = pipeline.copy_of(Op::Transpose, a.diagonal())?;
-        let (diagonal, stored) = (pipeline.fetch_later(diagonal)?, flattened(pipeline, Op::Plain, a)?);
-        let squares = dot(pipeline, Op::Adjoint, stored, stored)?.re;
+    pub fn for_eigenvalues(steps: &mut Steps, a: OnGpu) -> Result<Self> {
+        let diagonal = steps.copy_of(Op::Transpose, a.diagonal())?;
+        let (diagonal, stored) = (steps.download(diagonal, ValueCheck::Finite)?, flattened(steps, Op::Plain, a)?);
+        let squares = dot(steps, Op::Adjoint, stored, stored)?.re;
+        let diagonal = steps.release(diagonal)?;
         let (sum_of_squares, squares) = if a.part() == Part::Full {
-            let transposed = flattened(pipeline, Op::Transpose, a)?;
-            (dot(pipeline, Op::Transpose, stored, transposed)?, squares)
+            let transposed = flattened(steps, Op::Transpose, a)?;
+            (dot(steps, Op::Transpose, stored, transposed)?, squares)
         } else {
             let squares = 2.0 * squares - diagonal.values().map(|value| value.re * value.re).sum::<f64>();
             (Scalar::real(squares), squares)
@@ -49,25 +50,25 @@ impl Traces {
 }
 
 /// The square of the Frobenius norm.
-pub fn squared_norm(pipeline: &mut Pipeline, a: OnGpu) -> Result<f64> {
-    let elements = flattened(pipeline, Op::Plain, a)?;
-    Ok(dot(pipeline, Op::Adjoint, elements, elements)?.re)
+pub fn squared_norm(steps: &mut Steps, a: OnGpu) -> Result<f64> {
+    let elements = flattened(steps, Op::Plain, a)?;
+    Ok(dot(steps, Op::Adjoint, elements, elements)?.re)
 }
 
 /// The elements that `a` stores as one column, in the order of `op(a)`, with zeros for the rest.
-fn flattened(pipeline: &mut Pipeline, op: Op, a: OnGpu) -> Result<OnGpu> {
-    let column = pipeline.scratch(a.precision(), a.rows() * a.cols(), 1)?;
+fn flattened(steps: &mut Steps, op: Op, a: OnGpu) -> Result<OnGpu> {
+    let column = steps.scratch(a.precision(), a.rows() * a.cols(), 1)?;
     let to = column.reshaped(a.rows(), a.cols());
     if a.part() == Part::Full {
-        pipeline.copy(op, a, to);
+        steps.copy(op, a, to);
     } else {
-        pipeline.zero(to);
-        pipeline.launch(Kernel::CopyTriangle { from: a, to });
+        steps.zero(to);
+        steps.launch(Kernel::CopyTriangle { from: a, to });
     }
     Ok(column)
 }
 
-fn dot(pipeline: &mut Pipeline, op: Op, left: OnGpu, right: OnGpu) -> Result<Scalar> {
-    let product = pipeline.product(op, left, right)?;
-    Ok(pipeline.fetch(product)?.get(0, 0))
+fn dot(steps: &mut Steps, op: Op, left: OnGpu, right: OnGpu) -> Result<Scalar> {
+    let product = steps.product(op, left, right)?;
+    Ok(steps.fetch(product)?.get(0, 0))
 }

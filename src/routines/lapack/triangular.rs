@@ -1,14 +1,14 @@
 //! trtrs and trtri.
 
-use super::arguments::{Source, wants};
-use super::steps::{OnGpu, OnHost, degenerate_unless, read, update};
-use super::{Driver, Heft};
+use crate::caller::Outputs;
 use crate::cost::{Algorithm, Effort};
 use crate::device::{Feature, Kernel, Result};
-use crate::matrix::{Matrix, Op, Operand};
-use crate::routines::arguments::{Checked, op};
+use crate::matrix::{MatRef, Matrix, Memory, Op, Operand};
+use crate::routines::driver::{CpuCost, Driver};
+use crate::routines::source::{Checked, Source, op, wants};
+use crate::routines::steps::{OnGpu, OnHost, Steps, degenerate_unless, read, update};
 use crate::scalar::Scalar;
-use crate::transfer::{Pipeline, Screen};
+use crate::transfer::ValueCheck;
 
 /// For `solves` triangular solves on the right-hand sides `b`.
 pub fn solve_effort(b: OnHost, solves: usize) -> Effort {
@@ -21,7 +21,7 @@ pub fn invert_effort(a: OnHost) -> Effort {
     solve_effort(a, 1).gpu_only() + Effort::of(Algorithm::Cholesky, n * n * n / 6.0, n).cpu_only()
 }
 
-pub fn check_diagonal(a: OnHost) -> Result<()> {
+pub fn check_diagonal(a: MatRef) -> Result<()> {
     degenerate_unless(a.diagonal().values().all(|value| value != Scalar::ZERO))
 }
 
@@ -33,32 +33,31 @@ pub struct Triangle {
 }
 
 impl Triangle {
-    unsafe fn check(x: &Source) -> Checked<Self> {
-        // SAFETY: the caller's promise.
-        Ok(Self { a: unsafe { x.triangle() }?, unit: wants(x.diag, b'U')? })
+    fn check(x: &Source) -> Checked<Self> {
+        Ok(Self { a: x.triangle()?, unit: wants(x.diag, b'U')? })
     }
 
     /// The elements of `square` that this triangle stores.
-    fn stored<Space: Copy>(&self, square: Matrix<Space>) -> Matrix<Space> {
+    fn stored<M: Memory>(&self, square: Matrix<M>) -> Matrix<M> {
         let triangle = square.with_part(self.a.part());
         if self.unit { triangle.strict() } else { triangle }
     }
 
-    pub fn load(&self, pipeline: &mut Pipeline) -> Result<OnGpu> {
+    pub fn load(&self, steps: &mut Steps) -> Result<OnGpu> {
         if !self.unit {
-            check_diagonal(self.a)?;
+            check_diagonal(steps.view(self.a))?;
         }
-        let gpu = pipeline.like(Op::Plain, self.a)?.with_part(self.a.part());
-        let screen = if self.unit { Screen::Finite } else { Screen::WellScaled };
-        pipeline.send(self.stored(self.a), self.stored(gpu), screen);
+        let gpu = steps.like(Op::Plain, self.a)?.with_part(self.a.part());
+        let check = if self.unit { ValueCheck::Finite } else { ValueCheck::WellScaled };
+        steps.send(self.stored(self.a), self.stored(gpu), check);
         Ok(gpu)
     }
 
     /// Returns the triangle on the device and its inverse, which has zeros on the other side.
-    pub fn invert(&self, pipeline: &mut Pipeline) -> Result<(OnGpu, OnGpu)> {
-        let a = self.load(pipeline)?;
-        let b = pipeline.identity(a.precision(), a.rows(), a.rows())?;
-        pipeline.launch(Kernel::solve(Op::Plain, self.unit, a, b));
+    pub fn invert(&self, steps: &mut Steps) -> Result<(OnGpu, OnGpu)> {
+        let a = self.load(steps)?;
+        let b = steps.identity(a.precision(), a.rows(), a.rows())?;
+        steps.launch(Kernel::solve(Op::Plain, self.unit, a, b));
         Ok((a, b))
     }
 }
@@ -71,12 +70,11 @@ pub struct Trtrs {
 
 impl Driver for Trtrs {
     const NEEDS: Option<Feature> = None;
-    const SHAPE: &[&str] = &["n", "nrhs"];
-    const HEFT: Heft = Heft::Solve;
+    const DIMENSIONS: &[&str] = &["n", "nrhs"];
+    const CPU_COST: CpuCost = CpuCost::Solve;
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
-        // SAFETY: the caller's promise.
-        unsafe { Ok(Self { triangle: Triangle::check(x)?, op: op(x.trans)?, b: x.right_sides(x.n)? }) }
+    fn check(x: &Source) -> Checked<Self> {
+        Ok(Self { triangle: Triangle::check(x)?, op: op(x.trans)?, b: x.right_sides(x.n)? })
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
@@ -87,12 +85,12 @@ impl Driver for Trtrs {
         solve_effort(self.b, 1)
     }
 
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let a = self.triangle.load(pipeline)?;
-        let (b, target) = (pipeline.load(self.b, Screen::Finite)?, pipeline.target(update(self.b))?);
-        pipeline.launch(Kernel::solve(self.op, self.triangle.unit, a, b));
-        pipeline.store(b, &target);
-        Ok(())
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        let a = self.triangle.load(steps)?;
+        let (b, target) = (steps.load(self.b, ValueCheck::Finite)?, steps.target(update(self.b))?);
+        steps.launch(Kernel::solve(self.op, self.triangle.unit, a, b));
+        steps.store(b, &target);
+        Ok(vec![])
     }
 }
 
@@ -100,12 +98,11 @@ pub struct Trtri(Triangle);
 
 impl Driver for Trtri {
     const NEEDS: Option<Feature> = None;
-    const SHAPE: &[&str] = &["n"];
-    const HEFT: Heft = Heft::Light(16);
+    const DIMENSIONS: &[&str] = &["n"];
+    const CPU_COST: CpuCost = CpuCost::Less(16);
 
-    unsafe fn check(x: &Source) -> Checked<Self> {
-        // SAFETY: the caller's promise.
-        unsafe { Triangle::check(x) }.map(Self)
+    fn check(x: &Source) -> Checked<Self> {
+        Triangle::check(x).map(Self)
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
@@ -116,10 +113,10 @@ impl Driver for Trtri {
         invert_effort(self.0.a)
     }
 
-    fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
-        let (_, inverse) = self.0.invert(pipeline)?;
-        let target = pipeline.target(update(self.0.stored(self.0.a)))?;
-        pipeline.store(self.0.stored(inverse), &target);
-        Ok(())
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        let (_, inverse) = self.0.invert(steps)?;
+        let target = steps.target(update(self.0.stored(self.0.a)))?;
+        steps.store(self.0.stored(inverse), &target);
+        Ok(vec![])
     }
 }

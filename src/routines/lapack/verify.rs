@@ -3,12 +3,11 @@
 //! If A = F G, then A X = F (G X) for any X, and for a few fixed pseudo-random columns X both sides take quadratic
 //! time. Every element of X is at least 1/2 in size, so an error in any one element of a factor shows.
 
-use super::steps::{OnGpu, OnHost};
 use crate::cost::Effort;
 use crate::device::{Error, Kernel, Result};
-use crate::matrix::{Op, Part, Side};
+use crate::matrix::{MatRef, Op, Part, Side};
+use crate::routines::steps::{OnGpu, Steps};
 use crate::scalar::{Precision, Scalar};
-use crate::transfer::Pipeline;
 
 /// The columns of X. With only one, cuBLAS takes kernels that are several times slower.
 pub const PROBES: usize = 2;
@@ -47,7 +46,7 @@ pub fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
 
 /// Compares `found` with `expected`, relative to the larger of `expected` and `norm`. The latter is a lower bound on
 /// the matrix's norm, for the case that A X happens to be small.
-pub fn agrees(found: OnHost, expected: impl Fn(usize, usize) -> Scalar, order: usize, norm: f64) -> Result<()> {
+pub fn agrees(found: MatRef, expected: impl Fn(usize, usize) -> Scalar, order: usize, norm: f64) -> Result<()> {
     let (mut error, mut scale) = (0.0, norm);
     for col in 0..found.cols() {
         for row in 0..found.rows() {
@@ -59,7 +58,7 @@ pub fn agrees(found: OnHost, expected: impl Fn(usize, usize) -> Scalar, order: u
     passes(error <= tolerance(found.precision(), order) * scale)
 }
 
-impl Pipeline<'_> {
+impl Steps<'_, '_> {
     /// X, with so many rows.
     pub(super) fn probes(&mut self, precision: Precision, rows: usize) -> Result<OnGpu> {
         self.load_values(precision, rows, PROBES, probe)
@@ -101,16 +100,16 @@ impl Pipeline<'_> {
         let x = self.probes(q.precision(), cols)?;
         let image = self.product(op, q, x)?;
         let back = self.product(if op == Op::Plain { Op::Adjoint } else { Op::Plain }, q, image)?;
-        agrees(self.fetch(back)?, probe, rows, 0.0)
+        agrees(self.fetch(back)?.as_ref(), probe, rows, 0.0)
     }
 
     /// Checks that A = U diag(`values`) Vᴴ, given `ax` = A X and `vh_x` = Vᴴ X.
     pub(super) fn verify_spectral(&mut self, ax: OnGpu, u: OnGpu, values: &[f64], vh_x: OnGpu) -> Result<()> {
-        let (ax, vh_x) = (self.fetch_later(ax)?, self.fetch(vh_x)?);
+        let [ax, vh_x] = self.fetch_all([ax, vh_x])?;
         let scaled = |row, col| vh_x.get(row, col).times(values[row]);
         let scaled = self.load_values(u.precision(), values.len(), PROBES, scaled)?;
         let found = self.product(Op::Plain, u, scaled)?;
-        agrees(self.fetch(found)?, |row, col| ax.get(row, col), values.len(), largest(values.iter().copied()))
+        agrees(self.fetch(found)?.as_ref(), |row, col| ax.get(row, col), values.len(), largest(values.iter().copied()))
     }
 }
 

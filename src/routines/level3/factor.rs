@@ -1,18 +1,18 @@
 //! A factor of a product, seen alike on either side of it.
 
-use crate::matrix::{Matrix, Op, Part, Side};
+use crate::matrix::{Matrix, Memory, Op, Part, Side};
 use std::ops::Range;
 
 /// `op(matrix)`. Its outer dimension is the result's, and its inner one is summed over.
 #[derive(Clone, Copy)]
-pub struct Factor<Space> {
-    pub matrix: Matrix<Space>,
+pub struct Factor<M> {
+    pub matrix: Matrix<M>,
     pub op: Op,
     pub side: Side,
 }
 
-impl<Space: Copy> Factor<Space> {
-    pub fn new(matrix: Matrix<Space>, op: Op, side: Side) -> Self {
+impl<M: Memory> Factor<M> {
+    pub fn new(matrix: Matrix<M>, op: Op, side: Side) -> Self {
         Self { matrix, op, side }
     }
 
@@ -42,7 +42,7 @@ impl<Space: Copy> Factor<Space> {
         self.with(self.part(outer, inner).matrix.with_part(Part::Full))
     }
 
-    pub fn with<Other>(&self, matrix: Matrix<Other>) -> Factor<Other> {
+    pub fn with<Other: Memory>(&self, matrix: Matrix<Other>) -> Factor<Other> {
         Factor { matrix, op: self.op, side: self.side }
     }
 

@@ -1,58 +1,78 @@
-//! Each family's argument checks, which are the reference's, and what it computes.
+//! Each family's argument checks, which are the reference's, what it computes, and its call for row-major matrices.
 
+use super::call::{Family, Task};
 use super::factor::Factor;
 use super::product::{Product, Symmetry, Term};
 use super::triangular::Triangular;
-use super::{Arguments, Family, Task};
 use crate::cost::Reason;
 use crate::matrix::{Host, Matrix, Op, Side};
-use crate::routines::arguments::{Checked, matrix, op, side, size, triangle, volume, wants};
+use crate::routines::arguments::{Arguments, Array, INVALID};
+use crate::routines::driver::volume;
+use crate::routines::source::{Checked, Source, op, side, size, triangle, wants};
 use crate::scalar::Scalar;
 
-/// In each of these, the address must be that of an array of the given shape if the call is valid.
-#[allow(unsafe_op_in_unsafe_fn)]
-impl Arguments {
-    unsafe fn a(&self, shape: (usize, usize)) -> Checked<Matrix<Host>> {
-        matrix(self.name.precision, self.a, shape, self.lda)
+impl Source<'_> {
+    fn a(&self, shape: (usize, usize)) -> Checked<Matrix<Host>> {
+        self.matrix(Array::A, shape, self.lda)
     }
 
-    unsafe fn b(&self, shape: (usize, usize)) -> Checked<Matrix<Host>> {
-        matrix(self.name.precision, self.b, shape, self.ldb)
+    fn b(&self, shape: (usize, usize)) -> Checked<Matrix<Host>> {
+        self.matrix(Array::B, shape, self.ldb)
     }
 
-    unsafe fn c(&self, shape: (usize, usize)) -> Checked<Matrix<Host>> {
-        matrix(self.name.precision, self.c, shape, self.ldc)
+    fn c(&self, shape: (usize, usize)) -> Checked<Matrix<Host>> {
+        self.matrix(Array::C, shape, self.ldc)
     }
 
     /// A's `uplo` triangle as a factor on its `side`, and B.
-    unsafe fn sided(&self, op: Op) -> Checked<(Factor<Host>, Matrix<Host>)> {
+    fn sided(&self, op: Op) -> Checked<(Factor<Host>, Matrix<Host>)> {
         let (side, b) = (side(self.side)?, self.b((size(self.m)?, size(self.n)?))?);
         let a = self.a((b.length(side), b.length(side)))?.with_part(triangle(self.uplo)?);
         Ok((Factor::new(a, op, side), b))
     }
+}
 
-    #[inline(always)]
-    fn sided_volume(&self) -> u64 {
-        volume(self.m, self.n, if self.side.eq_ignore_ascii_case(&b'L') { self.m } else { self.n })
+#[inline(always)]
+fn sided_volume(x: &Arguments) -> u64 {
+    volume(x.m, x.n, if x.side.eq_ignore_ascii_case(&b'L') { x.m } else { x.n })
+}
+
+/// The other of two letters.
+#[inline(always)]
+fn other(letter: u8, [one, another]: [u8; 2]) -> u8 {
+    match letter {
+        _ if letter == one => another,
+        _ if letter == another => one,
+        _ => INVALID,
     }
+}
+
+#[inline(always)]
+fn on_the_other_side(x: Arguments) -> Arguments {
+    Arguments { side: other(x.side, *b"LR"), uplo: other(x.uplo, *b"UL"), m: x.n, n: x.m, ..x }
 }
 
 /// `C = alpha op(A) op(B) + beta C`
 #[derive(Clone, Copy)]
-pub struct Gemm;
+pub struct General;
 
-impl Family for Gemm {
-    const SHAPE: &[&str] = &["m", "n", "k"];
+impl Family for General {
+    const SPLITS: bool = true;
+    const DIMENSIONS: &[&str] = &["m", "n", "k"];
 
     #[inline(always)]
     fn volume(x: &Arguments) -> u64 {
         volume(x.m, x.n, x.k)
     }
 
-    unsafe fn check(x: &Arguments) -> Checked<Task> {
+    #[inline(always)]
+    fn transposed(x: Arguments) -> Arguments {
+        Arguments { transa: x.transb, transb: x.transa, m: x.n, n: x.m, a: x.b, lda: x.ldb, b: x.a, ldb: x.lda, ..x }
+    }
+
+    fn check(x: &Source) -> Checked<Task> {
         let (op_a, op_b, m, n, k) = (op(x.transa)?, op(x.transb)?, size(x.m)?, size(x.n)?, size(x.k)?);
-        // SAFETY: the caller's promise.
-        let (a, b, c) = unsafe { (x.a(op_a.orient(m, k))?, x.b(op_b.orient(k, n))?, x.c((m, n))?) };
+        let (a, b, c) = (x.a(op_a.orient(m, k))?, x.b(op_b.orient(k, n))?, x.c((m, n))?);
         let term = Term::new(x.alpha, Factor::new(a, op_a, Side::Left), Factor::new(b, op_b, Side::Right));
         Ok(Task::Product(Product::new(&[term], x.beta, c)))
     }
@@ -63,16 +83,20 @@ impl Family for Gemm {
 pub struct Symmetric<const HERMITIAN: bool>;
 
 impl<const HERMITIAN: bool> Family for Symmetric<HERMITIAN> {
-    const SHAPE: &[&str] = &["m", "n"];
+    const DIMENSIONS: &[&str] = &["m", "n"];
 
     #[inline(always)]
     fn volume(x: &Arguments) -> u64 {
-        x.sided_volume()
+        sided_volume(x)
     }
 
-    unsafe fn check(x: &Arguments) -> Checked<Task> {
-        // SAFETY: the caller's promise.
-        let ((a, b), c) = unsafe { (x.sided(Op::Plain)?, x.c((size(x.m)?, size(x.n)?))?) };
+    #[inline(always)]
+    fn transposed(x: Arguments) -> Arguments {
+        on_the_other_side(x)
+    }
+
+    fn check(x: &Source) -> Checked<Task> {
+        let ((a, b), c) = (x.sided(Op::Plain)?, x.c((size(x.m)?, size(x.n)?))?);
         let product = Product::new(&[Term::with_plain(x.alpha, a, b)], x.beta, c);
         let symmetry = if product.inner() == 0 { Symmetry::None } else { Symmetry::Factor(a.side) };
         Ok(Task::Product(Product { symmetry, hermitian: HERMITIAN, ..product }))
@@ -84,14 +108,21 @@ impl<const HERMITIAN: bool> Family for Symmetric<HERMITIAN> {
 pub struct RankK<const HERMITIAN: bool, const TERMS: usize>;
 
 impl<const HERMITIAN: bool, const TERMS: usize> Family for RankK<HERMITIAN, TERMS> {
-    const SHAPE: &[&str] = &["n", "k"];
+    const DIMENSIONS: &[&str] = &["n", "k"];
 
     #[inline(always)]
     fn volume(x: &Arguments) -> u64 {
         volume(x.n, x.n, x.k)
     }
 
-    unsafe fn check(x: &Arguments) -> Checked<Task> {
+    #[inline(always)]
+    fn transposed(x: Arguments) -> Arguments {
+        let trans = if x.transa == b'C' && !x.name.precision.is_complex() { b'T' } else { x.transa };
+        let (pair, alpha) = if HERMITIAN { (*b"NC", x.alpha.conjugate()) } else { (*b"NT", x.alpha) };
+        Arguments { uplo: other(x.uplo, *b"UL"), transa: other(trans, pair), alpha, ..x }
+    }
+
+    fn check(x: &Source) -> Checked<Task> {
         let mirror = if HERMITIAN { Op::Adjoint } else { Op::Transpose };
         let (left, right) = match op(x.transa)? {
             Op::Plain => (Op::Plain, mirror),
@@ -99,8 +130,7 @@ impl<const HERMITIAN: bool, const TERMS: usize> Family for RankK<HERMITIAN, TERM
             _ => return Err(Reason::Invalid),
         };
         let (part, n, k) = (triangle(x.uplo)?, size(x.n)?, size(x.k)?);
-        // SAFETY: the caller's promise.
-        let (a, b, c) = unsafe {
+        let (a, b, c) = {
             let a = x.a(left.orient(n, k))?;
             (a, if TERMS == 2 { x.b(left.orient(n, k))? } else { a }, x.c((n, n))?)
         };
@@ -116,16 +146,20 @@ impl<const HERMITIAN: bool, const TERMS: usize> Family for RankK<HERMITIAN, TERM
 pub struct Triangle<const SOLVES: bool>;
 
 impl<const SOLVES: bool> Family for Triangle<SOLVES> {
-    const SHAPE: &[&str] = &["m", "n"];
+    const DIMENSIONS: &[&str] = &["m", "n"];
 
     #[inline(always)]
     fn volume(x: &Arguments) -> u64 {
-        x.sided_volume()
+        sided_volume(x)
     }
 
-    unsafe fn check(x: &Arguments) -> Checked<Task> {
-        // SAFETY: the caller's promise.
-        let ((a, b), unit) = (unsafe { x.sided(op(x.transa)?) }?, wants(x.diag, b'U')?);
+    #[inline(always)]
+    fn transposed(x: Arguments) -> Arguments {
+        on_the_other_side(x)
+    }
+
+    fn check(x: &Source) -> Checked<Task> {
+        let ((a, b), unit) = (x.sided(op(x.transa)?)?, wants(x.diag, b'U')?);
         Ok(match x.alpha {
             // B becomes zero, and nothing is read.
             Scalar::ZERO => Task::Product(Product::new(&[Term::with_plain(x.alpha, a, b)], Scalar::ZERO, b)),

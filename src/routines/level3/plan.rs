@@ -3,11 +3,10 @@
 use super::factor::Factor;
 use super::product::{Product, Symmetry, Term};
 use super::schemes::Scheme;
-use super::share_of;
+use super::tiling::{LONG, evened, largest, share_of};
 use crate::device::{Error, Result};
 use crate::matrix::{Block, Host, Op, Part, Side, ranges};
 use crate::scalar::Scalar;
-use crate::transfer::tiling::{LONG, evened, largest};
 use crate::transfer::{Pipeline, Target};
 
 /// Where kernels write the caller's own triangle, only squares of this size on its diagonal are copied.
@@ -87,7 +86,7 @@ impl Product<Host> {
         let Some(c) = pipeline.in_place_for_writing(self.c, target) else { return Ok(false) };
         gpu.c = c;
         let mut factors = Side::BOTH.into_iter().flat_map(|side| self.factors(side));
-        factors.try_for_each(|factor| pipeline.inspect(factor.matrix, pipeline.factor_screen()))?;
+        factors.try_for_each(|factor| pipeline.inspect(factor.matrix, pipeline.factor_check()))?;
         gpu.launch(pipeline);
         pipeline.note_result(self.c);
         Ok(true)

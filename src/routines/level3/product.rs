@@ -3,31 +3,31 @@
 use super::factor::Factor;
 use crate::cost::Effort;
 use crate::device::Kernel;
-use crate::matrix::{Access, Block, Gpu, Host, Matrix, Op, Operand, Part, Side};
+use crate::matrix::{Access, Block, Gpu, Host, Matrix, Memory, Op, Operand, Part, Side};
 use crate::scalar::Scalar;
 use crate::transfer::Pipeline;
 use std::ops::Range;
 
 #[derive(Clone, Copy)]
-pub struct Term<Space> {
+pub struct Term<M> {
     pub alpha: Scalar,
     /// By [`Side`].
-    pub factors: [Factor<Space>; 2],
+    pub factors: [Factor<M>; 2],
 }
 
-impl<Space: Copy> Term<Space> {
+impl<M: Memory> Term<M> {
     /// With alpha zero the factors are not read; with nothing to sum alpha is not, so an infinite one makes no NaN.
-    pub fn new(alpha: Scalar, one: Factor<Space>, other: Factor<Space>) -> Self {
+    pub fn new(alpha: Scalar, one: Factor<M>, other: Factor<M>) -> Self {
         let factors: [_; 2] = one.side.first(one, other).into();
         if alpha != Scalar::ZERO && one.inner() > 0 {
             return Self { alpha, factors };
         }
-        let emptied = |factor: Factor<Space>| factor.with(factor.cut_inner(0..0).matrix.with_part(Part::Full));
+        let emptied = |factor: Factor<M>| factor.with(factor.cut_inner(0..0).matrix.with_part(Part::Full));
         Self { alpha: Scalar::ZERO, factors: factors.map(emptied) }
     }
 
     /// With `plain` on the side that `factor` leaves.
-    pub fn with_plain(alpha: Scalar, factor: Factor<Space>, plain: Matrix<Space>) -> Self {
+    pub fn with_plain(alpha: Scalar, factor: Factor<M>, plain: Matrix<M>) -> Self {
         Self::new(alpha, factor, Factor::new(plain, Op::Plain, factor.side.other()))
     }
 }
@@ -42,27 +42,27 @@ pub enum Symmetry {
 }
 
 #[derive(Clone, Copy)]
-pub struct Product<Space> {
-    pub all_terms: [Term<Space>; 2],
+pub struct Product<M> {
+    pub all_terms: [Term<M>; 2],
     pub count: usize,
     pub beta: Scalar,
-    pub c: Matrix<Space>,
+    pub c: Matrix<M>,
     pub symmetry: Symmetry,
     /// Whether the symmetry conjugates.
     pub hermitian: bool,
 }
 
-impl<Space: Copy> Product<Space> {
-    pub fn new(terms: &[Term<Space>], beta: Scalar, c: Matrix<Space>) -> Self {
+impl<M: Memory> Product<M> {
+    pub fn new(terms: &[Term<M>], beta: Scalar, c: Matrix<M>) -> Self {
         let all_terms = [terms[0], terms[terms.len() - 1]];
         Self { all_terms, count: terms.len(), beta, c, symmetry: Symmetry::None, hermitian: false }
     }
 
-    pub fn terms(&self) -> &[Term<Space>] {
+    pub fn terms(&self) -> &[Term<M>] {
         &self.all_terms[..self.count]
     }
 
-    pub fn factors(&self, side: Side) -> impl Iterator<Item = Factor<Space>> {
+    pub fn factors(&self, side: Side) -> impl Iterator<Item = Factor<M>> {
         self.terms().iter().map(move |term| term.factors[side as usize])
     }
 
@@ -75,14 +75,14 @@ impl<Space: Copy> Product<Space> {
         self.all_terms[0].factors[0].inner()
     }
 
-    fn map_factors(mut self, change: impl Fn(Factor<Space>) -> Factor<Space>) -> Self {
+    fn map_factors(mut self, change: impl Fn(Factor<M>) -> Factor<M>) -> Self {
         self.all_terms.iter_mut().for_each(|term| term.factors = term.factors.map(&change));
         self
     }
 
     /// The part that yields `range` of C's rows, for the left side, or of its columns.
     pub fn cut(&self, side: Side, range: Range<usize>) -> Self {
-        let cut = |factor: Factor<Space>| if factor.side == side { factor.cut_outer(range.clone()) } else { factor };
+        let cut = |factor: Factor<M>| if factor.side == side { factor.cut_outer(range.clone()) } else { factor };
         Self { c: self.c.cut(side, range.clone()), ..self.map_factors(cut) }
     }
 

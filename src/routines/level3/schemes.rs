@@ -1,11 +1,11 @@
 //! The orders in which a product that fits on a device goes there and comes back.
 
 use super::product::{Product, Symmetry};
+use super::tiling::{panel_width, panels};
 use crate::device::Result;
 use crate::matrix::{Block, Gpu, Host, Matrix, Part, Side};
 use crate::scalar::Scalar;
-use crate::transfer::tiling::panels;
-use crate::transfer::{Pipeline, Region, Ring, Screen, Target};
+use crate::transfer::{Pipeline, Region, Ring, Target, ValueCheck};
 
 /// Steps in flight: one for each stream that a step uses, and one in hand.
 const SLICE_DEPTH: usize = 3;
@@ -51,7 +51,7 @@ impl Product<Host> {
 
     pub fn slices(&self, pipeline: &Pipeline) -> Scheme {
         let bytes = self.own_sides().iter().map(|&side| self.factor_bytes(side)).sum();
-        Scheme::Slices(pipeline.panel_width(self.inner(), bytes, None))
+        Scheme::Slices(panel_width(pipeline, self.inner(), bytes, None))
     }
 
     pub fn panels(&self, side: Side, pipeline: &Pipeline) -> Scheme {
@@ -60,12 +60,12 @@ impl Product<Host> {
 
     fn width(&self, side: Side, result_bytes: usize, pipeline: &Pipeline) -> usize {
         let across = self.c.length(side.other());
-        pipeline.panel_width(self.c.length(side), self.factor_bytes(side) + result_bytes, Some(across))
+        panel_width(pipeline, self.c.length(side), self.factor_bytes(side) + result_bytes, Some(across))
     }
 
     /// The strips' heights all differ, so no width fills their waves.
     pub fn triangle_strip_width(&self, pipeline: &Pipeline) -> usize {
-        pipeline.panel_width(self.c.cols(), self.factor_bytes(Side::Left) + self.c.bytes() / 2, None)
+        panel_width(pipeline, self.c.cols(), self.factor_bytes(Side::Left) + self.c.bytes() / 2, None)
     }
 
     /// The device memory that a block of C of this shape needs.
@@ -107,7 +107,7 @@ impl Product<Host> {
 
     fn send_factors(&self, gpu: &Product<Gpu>, side: Side, pipeline: &mut Pipeline) {
         for (from, to) in self.factors(side).zip(gpu.factors(side)) {
-            pipeline.send(from.matrix, to.matrix, pipeline.factor_screen());
+            pipeline.send(from.matrix, to.matrix, pipeline.factor_check());
         }
     }
 
@@ -115,7 +115,7 @@ impl Product<Host> {
     fn send_result(&self, to: Matrix<Gpu>, pipeline: &mut Pipeline, target: &Target) -> bool {
         let is_read = self.beta != Scalar::ZERO;
         if is_read {
-            pipeline.send_and_save(self.c, to, target, Screen::Anything);
+            pipeline.send_and_save(self.c, to, target, ValueCheck::Anything);
         }
         is_read
     }
@@ -124,7 +124,7 @@ impl Product<Host> {
     fn complete(&self, gpu: &Product<Gpu>, pipeline: &mut Pipeline, target: &Target) {
         self.send_result(gpu.c, pipeline, target);
         gpu.launch(pipeline);
-        pipeline.receive(gpu.c, self.c, target, Screen::Noted);
+        pipeline.receive(gpu.c, self.c, target, ValueCheck::Noted);
     }
 
     /// Uploads panels of the left and the right factors in turn. Each completes a strip of C against
@@ -175,7 +175,7 @@ impl Product<Host> {
             }
             on_gpu.launch(pipeline);
             gpu.make_diagonal_real(cols, pipeline);
-            pipeline.receive(on_gpu.c, strip.c, target, Screen::Noted);
+            pipeline.receive(on_gpu.c, strip.c, target, ValueCheck::Noted);
         }
     }
 
@@ -202,7 +202,7 @@ impl Product<Host> {
                 gpu.make_diagonal_real(0..n, pipeline);
             }
         }
-        pipeline.receive(c, self.c, target, Screen::Noted);
+        pipeline.receive(c, self.c, target, ValueCheck::Noted);
         Ok(())
     }
 
@@ -217,7 +217,7 @@ impl Product<Host> {
         let mut staying = Vec::new();
         for factor in self.factors(side.other()) {
             let gpu = region.take(factor.matrix)?;
-            pipeline.send_shared(factor.matrix, gpu, pipeline.factor_screen())?;
+            pipeline.send_shared(factor.matrix, gpu, pipeline.factor_check())?;
             staying.push(gpu);
         }
         let length = self.c.length(side);

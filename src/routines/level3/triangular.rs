@@ -3,13 +3,12 @@
 
 use super::factor::Factor;
 use super::product::{Product, Term};
-use super::share_of;
+use super::tiling::{largest, panel_width, panels, share_of};
 use crate::cost::Effort;
 use crate::device::{Error, Kernel, Result};
-use crate::matrix::{Access, Gpu, Host, Matrix, Operand, Side};
+use crate::matrix::{Access, Gpu, Host, Matrix, Memory, Operand, Side};
 use crate::scalar::Scalar;
-use crate::transfer::tiling::{largest, panels};
-use crate::transfer::{Pipeline, Region, Ring, Screen, Target};
+use crate::transfer::{Pipeline, Region, Ring, Target, ValueCheck};
 use std::ops::Range;
 
 /// One panel of B is computed while the last one's end comes back.
@@ -18,34 +17,34 @@ const DEPTH: usize = 2;
 const NARROWEST: usize = 8;
 /// The reference skips zeros and divides where cuBLAS may not, so NaN and infinity are left to the CPU.
 /// Where they make a difference they reach the result, so the input need not be looked at.
-const RESULT_SCREEN: Screen = Screen::Finite;
+const RESULT_CHECK: ValueCheck = ValueCheck::Finite;
 
 #[derive(Clone, Copy)]
-pub struct Triangular<Space> {
+pub struct Triangular<M> {
     pub solves: bool,
     pub unit: bool,
     pub alpha: Scalar,
-    pub a: Factor<Space>,
-    pub b: Matrix<Space>,
+    pub a: Factor<M>,
+    pub b: Matrix<M>,
 }
 
-impl<Space: Copy> Triangular<Space> {
+impl<M: Memory> Triangular<M> {
     /// The side along which B's parts are independent.
     fn free(&self) -> Side {
         self.a.side.other()
     }
 
-    fn stored(&self) -> Factor<Space> {
+    fn stored(&self) -> Factor<M> {
         self.a.with(if self.unit { self.a.matrix.without_diagonal() } else { self.a.matrix })
     }
 
-    fn with<Other>(&self, a: Matrix<Other>, b: Matrix<Other>) -> Triangular<Other> {
+    fn with<Other: Memory>(&self, a: Matrix<Other>, b: Matrix<Other>) -> Triangular<Other> {
         Triangular { solves: self.solves, unit: self.unit, alpha: self.alpha, a: self.a.with(a), b }
     }
 
     /// The operation with A's diagonal block for `range`, and the product that brings in the block `seen` of
     /// B. A solve takes the product first; a multiplication takes it second, with that block not yet replaced.
-    fn step(&self, range: Range<usize>, seen: Range<usize>, result: Matrix<Space>) -> (Self, Product<Space>) {
+    fn step(&self, range: Range<usize>, seen: Range<usize>, result: Matrix<M>) -> (Self, Product<M>) {
         let side = self.a.side;
         let own = self.with(self.a.part(range.clone(), range.clone()).matrix, self.b.cut(side, range.clone()));
         let (alpha, beta) = if self.solves { (Scalar::real(-1.0), self.alpha) } else { (self.alpha, Scalar::ONE) };
@@ -92,19 +91,19 @@ impl Triangular<Host> {
 
     fn compute(&self, pipeline: &mut Pipeline, target: &Target) -> Result<()> {
         pipeline.flush()?;
-        let screen = pipeline.factor_screen();
+        let check = pipeline.factor_check();
         if let Some(a) = pipeline.in_place(self.a.matrix)
             && let Some(b) = pipeline.in_place_for_writing(self.b, target)
         {
-            [self.stored().matrix, self.b].into_iter().try_for_each(|input| pipeline.inspect(input, screen))?;
+            [self.stored().matrix, self.b].into_iter().try_for_each(|input| pipeline.inspect(input, check))?;
             pipeline.launch(self.with(a, b).kernel(b));
             pipeline.flush()?;
-            return pipeline.inspect(self.b, RESULT_SCREEN).map_err(|_| Error::Degenerate);
+            return pipeline.inspect(self.b, RESULT_CHECK).map_err(|_| Error::Degenerate);
         }
         // Every panel pays again for the chain of dependent steps along A, so none is narrower than A.
         let (order, length) = (self.a.inner(), self.b.length(self.free()));
         let widest = pipeline.limits().panel.unwrap_or(usize::MAX).min(length);
-        let best = pipeline.panel_width(length, 2 * self.b.bytes(), Some(order)).max(order).min(widest);
+        let best = panel_width(pipeline, length, 2 * self.b.bytes(), Some(order)).max(order).min(widest);
         let one = |rows, cols| Region::footprint(self.b.precision(), rows, cols);
         let depth = |width| length.div_ceil(width).min(DEPTH);
         let footprint = |width| one(order, order) + depth(width) * (1 + usize::from(!self.solves)) * one(order, width);
@@ -118,7 +117,7 @@ impl Triangular<Host> {
         let a = region.take(self.a.matrix)?;
         let mut a_is_there = pipeline.has_peers();
         if a_is_there {
-            pipeline.send_shared(self.stored().matrix, a, screen)?;
+            pipeline.send_shared(self.stored().matrix, a, check)?;
         }
         let mut ring = Ring::new(region, depth(width));
         for panel in panels(length, width) {
@@ -141,19 +140,19 @@ impl Triangular<Host> {
     ) {
         let (side, order, looks_back) = (self.a.side, self.a.inner(), self.a.looks_back());
         let bytes = 2 * self.b.bytes() + usize::from(with_a) * self.a.matrix.bytes() / 2;
-        let mut blocks = panels(order, pipeline.panel_width(order, bytes, Some(self.b.length(self.free()))));
+        let mut blocks = panels(order, panel_width(pipeline, order, bytes, Some(self.b.length(self.free()))));
         if !looks_back {
             blocks.reverse();
         }
         for block in blocks {
             if with_a {
                 let to = gpu.a.cut_outer(block.clone()).matrix;
-                pipeline.send(self.stored().cut_outer(block.clone()).matrix, to, pipeline.factor_screen());
+                pipeline.send(self.stored().cut_outer(block.clone()).matrix, to, pipeline.factor_check());
             }
             let (own, product) =
                 gpu.step(block.clone(), if looks_back { 0..block.start } else { block.end..order }, result);
             let host = self.b.cut(side, block);
-            pipeline.send_and_save(host, own.b, target, pipeline.factor_screen());
+            pipeline.send_and_save(host, own.b, target, pipeline.factor_check());
             if !self.solves {
                 pipeline.launch(own.kernel(product.c));
             }
@@ -163,7 +162,7 @@ impl Triangular<Host> {
             if self.solves {
                 pipeline.launch(own.kernel(product.c));
             }
-            pipeline.receive(product.c, host, target, RESULT_SCREEN);
+            pipeline.receive(product.c, host, target, RESULT_CHECK);
         }
     }
 

@@ -1,12 +1,11 @@
 //! Matrices of any precision, with the quadratic-time arithmetic that checks a result.
-#![allow(unsafe_code)]
 
 use num_complex::Complex64;
 use offblas_core::cpu::fortran::Argument;
-use offblas_core::device::Result;
-use offblas_core::matrix::{Gpu, Matrix, Part};
-use offblas_core::scalar::Precision;
-use offblas_core::transfer::{Pipeline, Screen};
+use offblas_core::device::{Error, Result};
+use offblas_core::matrix::{Gpu, Matrix, OwnedMatrix, Part};
+use offblas_core::scalar::{Precision, Scalar};
+use offblas_core::transfer::{Pipeline, ValueCheck};
 use std::ops::{Neg, Range};
 
 pub type Vector = Vec<Complex64>;
@@ -128,15 +127,12 @@ impl Dense {
 
     /// Waits for a copy on the device.
     pub fn upload(&self, pipeline: &mut Pipeline) -> Result<Matrix<Gpu>> {
-        let address = match &self.reals {
-            Reals::Single(values) => values.as_ptr() as usize,
-            Reals::Double(values) => values.as_ptr() as usize,
-        };
-        let gpu = pipeline.scratch(self.precision, self.rows, self.cols)?;
-        // SAFETY: the view is of these values, which are only read.
-        let host = unsafe { Matrix::new(address, self.precision, self.rows, self.cols, self.rows.max(1)) };
-        pipeline.send(host, gpu, Screen::Anything);
-        pipeline.flush().map(|()| gpu)
+        let mut copy = OwnedMatrix::zeros(self.precision, self.rows, self.cols).ok_or(Error::OutOfMemory)?;
+        let mut view = copy.as_mut();
+        self.each(Part::Full, |row, col, Complex64 { re, im }| view.set(row, col, Scalar { re, im }));
+        let (host, gpu) = (pipeline.hold(copy), pipeline.scratch(self.precision, self.rows, self.cols)?);
+        pipeline.send(host, gpu, ValueCheck::Anything);
+        pipeline.release(host).map(|_| gpu)
     }
 
     pub fn column(&self, col: usize) -> Vector {

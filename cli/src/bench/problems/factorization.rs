@@ -5,37 +5,16 @@ use super::dense::{Dense, Vector, random_vector, relative_error};
 use super::reflection::reflect;
 use super::workspace::Workspace;
 use super::{Case, Problem};
-use crate::rig::time_factorization;
+use crate::bench::kind::Factors;
+use crate::gpu_timer::time_factorization;
 use offblas_core::cpu::fortran::Argument::{self, *};
-use offblas_core::device::{Error, Factor, Feature, Result};
+use offblas_core::device::{Error, Factor, Feature, INTEGER, Result};
 use offblas_core::matrix::Part::{Full, Lower, Upper};
-use offblas_core::name::Name;
-use offblas_core::scalar::Precision;
 use offblas_core::transfer::Pipeline;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Method {
-    Lu,
-    Cholesky,
-    Qr,
-    PivotedQr,
-}
-
-impl Method {
-    pub fn of(name: Name) -> Option<Self> {
-        Some(match name.family {
-            "getrf" => Self::Lu,
-            "potrf" => Self::Cholesky,
-            "geqrf" => Self::Qr,
-            "geqp3" => Self::PivotedQr,
-            _ => return None,
-        })
-    }
-}
 
 /// Of a square or tall matrix.
 pub struct Factorization {
-    method: Method,
+    method: Factors,
     input: Dense,
     a: Dense,
     tau: Dense,
@@ -45,15 +24,15 @@ pub struct Factorization {
 }
 
 impl Factorization {
-    pub fn new(case: &Case) -> Option<Self> {
-        let (method, precision, rng) = (Method::of(case.name)?, case.name.precision, &mut fastrand::Rng::with_seed(1));
+    pub fn new(case: &Case, method: Factors) -> Option<Self> {
+        let (precision, rng) = (case.name.precision, &mut fastrand::Rng::with_seed(1));
         let (m, n) = (case.dims[0], *case.dims.last()?);
         let mut input = Dense::random(precision, m, n, rng)?;
-        if method == Method::Cholesky {
+        if method == Factors::Cholesky {
             input.make_definite();
         }
         let (a, tau) = (Dense::blank(precision, m, n)?, Dense::blank(precision, n, 1)?);
-        let workspace = Workspace::new(precision, m, n, 0)?;
+        let workspace = Workspace::new(m, n, 0)?;
         Some(Self { method, input, a, tau, pivots: vec![0; n], workspace, x: random_vector(n, rng) })
     }
 
@@ -65,16 +44,16 @@ impl Factorization {
     fn through_factors(&self) -> Vector {
         let (a, x) = (&self.a, &self.x);
         match self.method {
-            Method::Lu => {
+            Factors::Lu => {
                 let upper = a.times(Upper, x);
                 let mut y = upper.clone();
                 a.each(Lower, |row, col, value| y[row] += value * upper[col] * f64::from(row != col));
                 (0..a.cols).rev().for_each(|row| y.swap(row, self.pivot(row, a.rows)));
                 y
             }
-            Method::Cholesky => a.times(Lower, &a.mirrored_times(Lower, true, x)),
-            Method::Qr => reflect(a, &self.tau, a.times(Upper, x)),
-            Method::PivotedQr => {
+            Factors::Cholesky => a.times(Lower, &a.mirrored_times(Lower, true, x)),
+            Factors::Qr => reflect(a, &self.tau, a.times(Upper, x)),
+            Factors::PivotedQr => {
                 let permuted: Vector = (0..a.cols).map(|col| x[self.pivot(col, a.cols)]).collect();
                 reflect(a, &self.tau, a.times(Upper, &permuted))
             }
@@ -89,16 +68,16 @@ impl Problem for Factorization {
         self.pivots.fill(0);
     }
 
-    fn arguments(&mut self) -> Vec<Argument> {
-        let (m, n, a, tau) = (Int(self.a.rows), Int(self.a.cols), self.a.argument(), self.tau.argument());
-        let (pivots, w) = (Array(self.pivots.as_mut_ptr() as usize), self.workspace.arrays());
-        let parts: &[&[Argument]] = match self.method {
-            Method::Lu => &[&[m, n, a, m, pivots], &w.info],
-            Method::Cholesky => &[&[Letter(b'L'), n, a, n], &w.info],
-            Method::Qr => &[&[m, n, a, m, tau], &w.work, &w.info],
-            Method::PivotedQr => &[&[m, n, a, m, pivots, tau], &w.work, w.rwork_alone(), &w.info],
-        };
-        parts.concat()
+    fn argument(&mut self, parameter: &str) -> Argument {
+        match parameter {
+            "uplo" => Letter(b'L'),
+            "m" | "lda" => Int(self.a.rows),
+            "n" => Int(self.a.cols),
+            "a" => self.a.argument(),
+            "tau" => self.tau.argument(),
+            "ipiv" | "jpvt" => Array(self.pivots.as_mut_ptr() as usize),
+            _ => self.workspace.argument(parameter),
+        }
     }
 
     fn error(&self) -> f64 {
@@ -112,10 +91,10 @@ impl Problem for Factorization {
         pipeline.require(Feature::Solver, precision)?;
         let a = pipeline.scratch(precision, input.rows(), n)?;
         let factor = match self.method {
-            Method::Lu => Factor::Getrf { a, pivots: pipeline.scratch(Precision::Single, n, 1)? },
-            Method::Cholesky => Factor::Potrf { a: a.with_part(Lower) },
-            Method::Qr => Factor::Geqrf { a, tau: pipeline.scratch(precision, n, 1)? },
-            Method::PivotedQr => return Err(Error::Unsupported),
+            Factors::Lu => Factor::Getrf { a, pivots: pipeline.scratch(INTEGER, n, 1)? },
+            Factors::Cholesky => Factor::Potrf { a: a.with_part(Lower), info: pipeline.scratch(INTEGER, 1, 1)? },
+            Factors::Qr => Factor::Geqrf { a, tau: pipeline.scratch(precision, n, 1)? },
+            Factors::PivotedQr => return Err(Error::Unsupported),
         };
         time_factorization(pipeline, input, a, factor)
     }

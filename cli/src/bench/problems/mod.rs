@@ -8,13 +8,11 @@ mod spectrum;
 mod system;
 mod workspace;
 
-pub use product::Form;
-
 use super::case::Case;
+use super::kind::Kind;
 use factorization::Factorization;
 use offblas_core::cpu::fortran::Argument;
 use offblas_core::device::{Error, Result};
-use offblas_core::name::Name;
 use offblas_core::transfer::Pipeline;
 use product::Product;
 use reflection::Reflection;
@@ -27,8 +25,8 @@ const THRESHOLD: f64 = 30.0;
 pub trait Problem {
     /// Restores the input and spoils the last result.
     fn reset(&mut self);
-    /// A valid call of the Fortran routine, for as long as the problem is left alone.
-    fn arguments(&mut self) -> Vec<Argument>;
+    /// The argument for the parameter of this name in the registry. It is valid for as long as the problem is left alone.
+    fn argument(&mut self, parameter: &str) -> Argument;
     /// The result's error in units of roundoff.
     fn error(&self) -> f64;
 
@@ -42,33 +40,14 @@ pub trait Problem {
     }
 }
 
-type Maker = fn(&Case) -> Option<Box<dyn Problem>>;
-
-fn maker(name: Name) -> Option<Maker> {
-    let makers: [(bool, Maker); 5] = [
-        (Form::of(name).is_some(), |case| Some(Box::new(Product::new(case)?))),
-        (factorization::Method::of(name).is_some(), |case| Some(Box::new(Factorization::new(case)?))),
-        (has_vectors(name), |case| Some(Box::new(Spectrum::new(case)?))),
-        (system::form(name).is_some(), |case| Some(Box::new(System::new(case)?))),
-        (matches!(name.real().family, "orgqr" | "ormqr"), |case| Some(Box::new(Reflection::new(case)?))),
-    ];
-    makers.into_iter().find_map(|(is_its, maker)| is_its.then_some(maker))
-}
-
-pub fn exists(name: Name) -> bool {
-    maker(name).is_some()
-}
-
-pub fn is_lapack(name: Name) -> bool {
-    Form::of(name).is_none()
-}
-
-/// Whether the routine finds eigenvectors or singular vectors.
-pub fn has_vectors(name: Name) -> bool {
-    spectrum::Method::of(name).is_some()
-}
-
-/// `None` if there is no memory for it.
+/// `None` if there is no memory for it, or no problem for the routine.
 pub fn new(case: &Case) -> Option<Box<dyn Problem>> {
-    maker(case.name)?(case)
+    Some(match Kind::of(case.name) {
+        Kind::Product(form) => Box::new(Product::new(case, form)?),
+        Kind::Factorization(factors) => Box::new(Factorization::new(case, factors)?),
+        Kind::Spectrum(values) => Box::new(Spectrum::new(case, values)?),
+        Kind::System(given, goal) => Box::new(System::new(case, given, goal)?),
+        Kind::Reflection(reflectors) => Box::new(Reflection::new(case, reflectors)?),
+        Kind::NeedsR() => return None,
+    })
 }

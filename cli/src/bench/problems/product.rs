@@ -5,39 +5,15 @@
 
 use super::dense::{Dense, Vector, random_vector, relative_error, sum};
 use super::{Case, Problem};
-use crate::rig::{best_of_three, timed};
+use crate::bench::kind::Form;
+use crate::gpu_timer::{best_of_three, timed};
 use num_complex::Complex64;
 use offblas_core::cpu::fortran::Argument::{self, *};
 use offblas_core::device::{Kernel, Result};
 use offblas_core::matrix::Part::{Full, Upper};
 use offblas_core::matrix::{Op, Side};
-use offblas_core::name::Name;
 use offblas_core::scalar::Scalar;
 use offblas_core::transfer::Pipeline;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Form {
-    General,
-    Symmetric,
-    RankK,
-    Rank2K,
-    Multiply,
-    Solve,
-}
-
-impl Form {
-    pub fn of(name: Name) -> Option<Self> {
-        Some(match name.family {
-            "gemm" => Self::General,
-            "symm" | "hemm" => Self::Symmetric,
-            "syrk" | "herk" => Self::RankK,
-            "syr2k" | "her2k" => Self::Rank2K,
-            "trmm" => Self::Multiply,
-            "trsm" => Self::Solve,
-            _ => return None,
-        })
-    }
-}
 
 /// With alpha 1, A on the left, and upper triangles.
 pub struct Product {
@@ -55,8 +31,8 @@ pub struct Product {
 }
 
 impl Product {
-    pub fn new(case: &Case) -> Option<Self> {
-        let (form, precision, rng) = (Form::of(case.name)?, case.name.precision, &mut fastrand::Rng::with_seed(1));
+    pub fn new(case: &Case, form: Form) -> Option<Self> {
+        let (precision, rng) = (case.name.precision, &mut fastrand::Rng::with_seed(1));
         let (m, n, k) = match (form, &case.dims[..]) {
             (Form::General, &[m, n, k]) => (m, n, k),
             (Form::RankK | Form::Rank2K, &[n, k]) => (n, n, k),
@@ -125,21 +101,26 @@ impl Problem for Product {
         }
     }
 
-    fn arguments(&mut self) -> Vec<Argument> {
-        let (m, n, k) = (Int(self.c.rows), Int(self.c.cols), Int(self.inner));
-        let (one, beta) = (Number(Scalar::ONE), Number(Scalar::real(self.case.update.into())));
-        let [left, upper, plain] = [b'L', b'U', b'N'].map(Letter);
-        let op = if self.case.transposed { Letter(if self.hermitian { b'C' } else { b'T' }) } else { plain };
-        let [(a, lda), (b, ldb), (c, ldc)] =
-            [&mut self.a, &mut self.b, &mut self.c].map(|x| (x.argument(), Int(x.rows)));
-        let arguments: &[Argument] = match self.form {
-            Form::General => &[op, plain, m, n, k, one, a, lda, b, ldb, beta, c, ldc],
-            Form::Symmetric => &[left, upper, m, n, one, a, lda, b, ldb, beta, c, ldc],
-            Form::RankK => &[upper, op, n, k, one, a, lda, beta, c, ldc],
-            Form::Rank2K => &[upper, op, n, k, one, a, lda, b, ldb, beta, c, ldc],
-            Form::Multiply | Form::Solve => &[left, upper, plain, plain, m, n, one, a, lda, c, ldc],
-        };
-        arguments.to_vec()
+    fn argument(&mut self, parameter: &str) -> Argument {
+        // trmm and trsm call their result B.
+        let b = if matches!(self.form, Form::Multiply | Form::Solve) { &mut self.c } else { &mut self.b };
+        match parameter {
+            "side" => Letter(b'L'),
+            "uplo" => Letter(b'U'),
+            "transa" if self.case.transposed => Letter(if self.hermitian { b'C' } else { b'T' }),
+            "transa" | "transb" | "diag" => Letter(b'N'),
+            "alpha" => Number(Scalar::ONE),
+            "beta" => Number(Scalar::real(self.case.update.into())),
+            "a" => self.a.argument(),
+            "lda" => Int(self.a.rows),
+            "b" => b.argument(),
+            "ldb" => Int(b.rows),
+            "c" => self.c.argument(),
+            "m" | "ldc" => Int(self.c.rows),
+            "n" => Int(self.c.cols),
+            "k" => Int(self.inner),
+            _ => unreachable!("the benchmark has no argument for {parameter}"),
+        }
     }
 
     fn resident(&mut self, pipeline: &mut Pipeline) -> Result<f64> {

@@ -3,6 +3,7 @@
 use super::dense::{Dense, Vector, random_vector, relative_error};
 use super::workspace::Workspace;
 use super::{Case, Problem};
+use crate::bench::kind::Reflectors;
 use num_complex::Complex64;
 use offblas_core::cpu::fortran::Argument::{self, *};
 use offblas_core::matrix::Part::{Full, Lower};
@@ -30,19 +31,19 @@ pub struct Reflection {
 }
 
 impl Reflection {
-    pub fn new(case: &Case) -> Option<Self> {
+    pub fn new(case: &Case, task: Reflectors) -> Option<Self> {
         let (precision, rng) = (case.name.precision, &mut fastrand::Rng::with_seed(1));
         let &[m, n, k] = &case.dims[..] else { return None };
         let (input, x) = (Dense::random(precision, m, n, rng)?, random_vector(n, rng));
-        let (reflectors, before) = match case.name.real().family {
-            "ormqr" => (Some(Dense::random(precision, m, k, rng)?), input.times(Full, &x)),
-            _ => (None, [&x[..], &vec![Complex64::ZERO; m - n]].concat()),
+        let (reflectors, before) = match task {
+            Reflectors::Apply => (Some(Dense::random(precision, m, k, rng)?), input.times(Full, &x)),
+            Reflectors::Generate => (None, [&x[..], &vec![Complex64::ZERO; m - n]].concat()),
         };
         let (stored, mut squares) = (reflectors.as_ref().unwrap_or(&input), vec![1.0; n.max(k)]);
         stored.each(Lower, |row, col, value| squares[col] += value.norm_sqr() * f64::from(row != col));
         let mut tau = Dense::blank(precision, k, 1)?;
         tau.set_real_parts(|index| 2.0 / squares[index]);
-        let (result, workspace) = (Dense::blank(precision, m, n)?, Workspace::new(precision, m, n, 0)?);
+        let (result, workspace) = (Dense::blank(precision, m, n)?, Workspace::new(m, n, 0)?);
         Some(Self { expected: reflect(stored, &tau, before), reflectors, tau, input, result, workspace, x })
     }
 }
@@ -52,14 +53,18 @@ impl Problem for Reflection {
         self.result.assign(&self.input);
     }
 
-    fn arguments(&mut self) -> Vec<Argument> {
-        let ([m, n, k], w) = ([self.input.rows, self.input.cols, self.tau.rows].map(Int), self.workspace.arrays());
-        let (c, tau) = (self.result.argument(), self.tau.argument());
-        let own: &[Argument] = match &mut self.reflectors {
-            Some(a) => &[Letter(b'L'), Letter(b'N'), m, n, k, a.argument(), m, tau, c, m],
-            None => &[m, n, k, c, m, tau],
-        };
-        [own, &w.work, &w.info].concat()
+    fn argument(&mut self, parameter: &str) -> Argument {
+        match parameter {
+            "side" => Letter(b'L'),
+            "trans" => Letter(b'N'),
+            "m" | "lda" | "ldc" => Int(self.input.rows),
+            "n" => Int(self.input.cols),
+            "k" => Int(self.tau.rows),
+            "a" => self.reflectors.as_mut().unwrap_or(&mut self.result).argument(),
+            "c" => self.result.argument(),
+            "tau" => self.tau.argument(),
+            _ => self.workspace.argument(parameter),
+        }
     }
 
     fn error(&self) -> f64 {

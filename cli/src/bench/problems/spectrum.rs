@@ -4,39 +4,20 @@
 use super::dense::{Dense, Vector, norm, random_vector, relative_error};
 use super::workspace::Workspace;
 use super::{Case, Problem};
-use crate::rig::time_factorization;
+use crate::bench::kind::Values;
+use crate::gpu_timer::time_factorization;
 use num_complex::Complex64;
 use offblas_core::cpu::fortran::Argument::{self, *};
 use offblas_core::device::{Error, Factor, Feature, Result};
 use offblas_core::matrix::Part::{Full, Lower};
 use offblas_core::name::Name;
+use offblas_core::routines::catalog::signature;
 use offblas_core::scalar::Scalar;
 use offblas_core::transfer::Pipeline;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Method {
-    Symmetric,
-    /// With the identity for B, which takes as long as any other.
-    Generalized,
-    Svd,
-    General,
-}
-
-impl Method {
-    pub fn of(name: Name) -> Option<Self> {
-        Some(match name.real().family {
-            "syev" | "syevd" | "syevr" => Self::Symmetric,
-            "sygvd" => Self::Generalized,
-            "gesdd" | "gesvd" => Self::Svd,
-            "geev" => Self::General,
-            _ => return None,
-        })
-    }
-}
-
 /// Of a square matrix, or for singular values a tall one.
 pub struct Spectrum {
-    method: Method,
+    method: Values,
     name: Name,
     has_vectors: bool,
     input: Dense,
@@ -53,15 +34,17 @@ pub struct Spectrum {
 }
 
 impl Spectrum {
-    pub fn new(case: &Case) -> Option<Self> {
-        let (name, method, rng) = (case.name, Method::of(case.name)?, &mut fastrand::Rng::with_seed(1));
+    pub fn new(case: &Case, method: Values) -> Option<Self> {
+        let (name, rng) = (case.name, &mut fastrand::Rng::with_seed(1));
         let (precision, m, n, has_vectors) = (name.precision, case.dims[0], *case.dims.last()?, !case.values_only);
         let mut input = Dense::random(precision, m, n, rng)?;
-        if matches!(method, Method::Symmetric | Method::Generalized) {
+        if matches!(method, Values::Symmetric | Values::Generalized) {
             input.make_definite();
         }
-        let has_u = method == Method::Generalized || (has_vectors && method == Method::Svd);
-        let has_v = has_vectors && (matches!(method, Method::Svd | Method::General) || name.real().family == "syevr");
+        let has_u = method == Values::Generalized || (has_vectors && method == Values::Svd);
+        let has_v = has_vectors
+            && (matches!(method, Values::Svd | Values::General)
+                || signature(name).parameters().any(|name| name == "z"));
         Some(Self {
             a: Dense::blank(precision, m, n)?,
             u: Dense::blank(precision, m, if has_u { n } else { 0 })?,
@@ -69,7 +52,7 @@ impl Spectrum {
             values: Dense::blank(precision, n, 2)?,
             reals: Dense::blank(precision.real(), n, 1)?,
             integers: vec![0; 2 * n + 1],
-            workspace: Workspace::new(precision, m, n, 5 * n * n + 2 * (m - n) * n)?,
+            workspace: Workspace::new(m, n, 5 * n * n + 2 * (m - n) * n)?,
             x: random_vector(n, rng),
             method,
             name,
@@ -96,10 +79,10 @@ impl Spectrum {
     fn error_of_vectors(&self) -> f64 {
         let x = &self.x;
         let (found, argument) = match self.method {
-            Method::Svd => (self.u.times(Full, &self.scaled_by_reals(&self.v.times(Full, x))), x.clone()),
+            Values::Svd => (self.u.times(Full, &self.scaled_by_reals(&self.v.times(Full, x))), x.clone()),
             // A V = V Λ, since V has no convenient inverse.
-            Method::General => (self.v.times(Full, &self.through_eigenvalues()), self.v.times(Full, x)),
-            Method::Symmetric | Method::Generalized => {
+            Values::General => (self.v.times(Full, &self.through_eigenvalues()), self.v.times(Full, x)),
+            Values::Symmetric | Values::Generalized => {
                 let z = if self.v.cols > 0 { &self.v } else { &self.a };
                 (z.times(Full, &self.scaled_by_reals(&z.mirrored_times(Full, true, x))), x.clone())
             }
@@ -114,7 +97,7 @@ impl Spectrum {
             squares += value.norm_sqr();
         });
         match self.method {
-            Method::General => (self.values.column(0).iter().sum::<Complex64>() - trace).norm() / squares.sqrt(),
+            Values::General => (self.values.column(0).iter().sum::<Complex64>() - trace).norm() / squares.sqrt(),
             _ => (norm(&self.reals.column(0)) / squares.sqrt() - 1.0).abs(),
         }
     }
@@ -124,31 +107,33 @@ impl Problem for Spectrum {
     fn reset(&mut self) {
         self.a.assign(&self.input);
         [&mut self.u, &mut self.v, &mut self.values, &mut self.reals].into_iter().for_each(Dense::poison);
-        if self.method == Method::Generalized {
+        if self.method == Values::Generalized {
             self.u.make_identity();
         }
     }
 
-    fn arguments(&mut self) -> Vec<Argument> {
-        let (m, n, w, zero) = (Int(self.a.rows), Int(self.a.cols), self.workspace.arrays(), Number(Scalar::ZERO));
-        let [support, found] = [0, 2 * self.a.cols].map(|at| Array(self.integers[at..].as_mut_ptr() as usize));
-        let wi = if self.name.precision.is_complex() { vec![] } else { vec![self.values.column_argument(1)] };
-        let [a, u, v, values, reals] =
-            [&mut self.a, &mut self.u, &mut self.v, &mut self.values, &mut self.reals].map(Dense::argument);
-        let [job, some] = [b'V', b'S'].map(|letter| Letter(if self.has_vectors { letter } else { b'N' }));
-        let (lower, sized) = (Letter(b'L'), [&w.work, w.rwork_sized(), &w.iwork].concat());
-        let parts: &[&[Argument]] = match self.name.real().family {
-            "syev" => &[&[job, lower, n, a, n, reals], &w.work, w.rwork_alone()],
-            "syevd" => &[&[job, lower, n, a, n, reals], &sized],
-            "syevr" => {
-                &[&[job, Letter(b'A'), lower, n, a, n, zero, zero, n, n, zero, found, reals, v, n, support], &sized]
+    fn argument(&mut self, parameter: &str) -> Argument {
+        match parameter {
+            "jobz" | "jobu" | "jobvt" | "jobvr" if self.has_vectors => {
+                Letter(if self.method == Values::Svd { b'S' } else { b'V' })
             }
-            "sygvd" => &[&[Int(1), job, lower, n, a, n, u, n, reals], &sized],
-            "gesdd" => &[&[some, m, n, a, m, reals, u, m, v, n], &w.work, w.rwork_alone(), &w.iwork[..1]],
-            "gesvd" => &[&[some, some, m, n, a, m, reals, u, m, v, n], &w.work, w.rwork_alone()],
-            _ => &[&[Letter(b'N'), job, n, a, n, values], &wi, &[u, n, v, n], &w.work, w.rwork_alone()],
-        };
-        [&parts.concat()[..], &w.info].concat()
+            "jobz" | "jobu" | "jobvt" | "jobvr" | "jobvl" => Letter(b'N'),
+            "uplo" => Letter(b'L'),
+            "range" => Letter(b'A'),
+            "itype" => Int(1),
+            "m" | "lda" | "ldu" => Int(self.a.rows),
+            "n" | "ldb" | "ldz" | "ldvt" | "ldvl" | "ldvr" | "il" | "iu" => Int(self.a.cols),
+            "lower" | "upper" | "abstol" => Number(Scalar::ZERO),
+            "a" => self.a.argument(),
+            "b" | "u" | "vl" => self.u.argument(),
+            "z" | "vt" | "vr" => self.v.argument(),
+            "w" if self.method == Values::General => self.values.argument(),
+            "wi" => self.values.column_argument(1),
+            "w" | "s" => self.reals.argument(),
+            "isuppz" => Array(self.integers.as_mut_ptr() as usize),
+            "found" => Array(self.integers[2 * self.a.cols..].as_mut_ptr() as usize),
+            _ => self.workspace.argument(parameter),
+        }
     }
 
     fn error(&self) -> f64 {
@@ -158,19 +143,19 @@ impl Problem for Spectrum {
 
     fn resident(&mut self, pipeline: &mut Pipeline) -> Result<f64> {
         let (precision, n, input) = (self.name.precision, self.a.cols, self.input.upload(pipeline)?);
-        let feature = if self.method == Method::General { Feature::GeneralEigen } else { Feature::Solver };
+        let feature = if self.method == Values::General { Feature::GeneralEigen } else { Feature::Solver };
         pipeline.require(feature, precision)?;
         let mut new = |precision, rows, cols| pipeline.scratch(precision, rows, cols);
         let (a, w) = (new(precision, input.rows(), n)?, new(precision.real(), n, 1)?);
         let mut square = || self.has_vectors.then(|| new(precision, n, n)).transpose();
         let factor = match self.method {
-            Method::Symmetric => Factor::Syevd { a: a.with_part(Lower), w, vectors: self.has_vectors },
-            Method::Svd if a.rows() == n => Factor::Svd { a, s: w, vectors: square()?.zip(square()?) },
-            Method::General => {
+            Values::Symmetric => Factor::Syevd { a: a.with_part(Lower), w, vectors: self.has_vectors },
+            Values::Svd if a.rows() == n => Factor::Svd { a, s: w, vectors: square()?.zip(square()?) },
+            Values::General => {
                 let (right, length) = (square()?, if precision.is_complex() { n } else { 2 * n });
                 Factor::Geev { a, w: new(precision, length, 1)?, right }
             }
-            Method::Svd | Method::Generalized => return Err(Error::Unsupported),
+            Values::Svd | Values::Generalized => return Err(Error::Unsupported),
         };
         time_factorization(pipeline, input, a, factor)
     }

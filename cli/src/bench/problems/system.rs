@@ -4,50 +4,14 @@
 use super::dense::{Dense, Vector, distance, norm, random_vector};
 use super::workspace::Workspace;
 use super::{Case, Problem};
+use crate::bench::kind::{Given, Goal};
 use num_complex::Complex64;
 use offblas_core::cpu::fortran::Argument::{self, *};
 use offblas_core::matrix::Part::{Full, Lower, Upper};
-use offblas_core::name::Name;
 use offblas_core::scalar::Scalar;
-
-/// How the routine is given A.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Given {
-    General,
-    Tall,
-    Definite,
-    LuFactors,
-    CholeskyFactor,
-    Triangle,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Goal {
-    Solution,
-    Inverse,
-    Condition,
-}
-
-pub fn form(name: Name) -> Option<(Given, Goal)> {
-    Some(match name.family {
-        "gesv" => (Given::General, Goal::Solution),
-        "gels" | "gelsd" => (Given::Tall, Goal::Solution),
-        "posv" => (Given::Definite, Goal::Solution),
-        "getrs" => (Given::LuFactors, Goal::Solution),
-        "getri" => (Given::LuFactors, Goal::Inverse),
-        "gecon" => (Given::LuFactors, Goal::Condition),
-        "potrs" => (Given::CholeskyFactor, Goal::Solution),
-        "potri" => (Given::CholeskyFactor, Goal::Inverse),
-        "pocon" => (Given::CholeskyFactor, Goal::Condition),
-        "trtrs" => (Given::Triangle, Goal::Solution),
-        "trtri" => (Given::Triangle, Goal::Inverse),
-        _ => return None,
-    })
-}
 
 /// With lower triangles.
 pub struct System {
-    name: Name,
     given: Given,
     goal: Goal,
     /// A and B, and the copies that the routine gets.
@@ -65,8 +29,8 @@ pub struct System {
 }
 
 impl System {
-    pub fn new(case: &Case) -> Option<Self> {
-        let ((given, goal), precision, rng) = (form(case.name)?, case.name.precision, &mut fastrand::Rng::with_seed(1));
+    pub fn new(case: &Case, given: Given, goal: Goal) -> Option<Self> {
+        let (precision, rng) = (case.name.precision, &mut fastrand::Rng::with_seed(1));
         let (m, n) = (case.dims[0], case.dims[usize::from(given == Given::Tall)]);
         let sides = if goal == Goal::Solution { *case.dims.last()? } else { 0 };
         let (mut a, b) = (Dense::random(precision, m, n, rng)?, Dense::random(precision, m, sides, rng)?);
@@ -77,7 +41,6 @@ impl System {
             a.divide_by(a.column(0)[0].re);
         }
         Some(Self {
-            name: case.name,
             given,
             goal,
             inputs: [a, b],
@@ -86,7 +49,7 @@ impl System {
             size: if is_random { (m as f64).sqrt() } else { 1.0 },
             reals: Dense::blank(precision.real(), n, 1)?,
             integers: (1..).take(n + 1).collect(),
-            workspace: Workspace::new(precision, m, n + sides, if given == Given::Tall { 2 * n * sides } else { 0 })?,
+            workspace: Workspace::new(m, n + sides, if given == Given::Tall { 2 * n * sides } else { 0 })?,
             x: random_vector(if goal == Goal::Solution { sides } else { n }, rng),
         })
     }
@@ -126,28 +89,24 @@ impl Problem for System {
         self.reals.poison();
     }
 
-    fn arguments(&mut self) -> Vec<Argument> {
-        let ([m, n, sides], w) = ([self.a.rows, self.a.cols, self.b.cols].map(Int), self.workspace.arrays());
-        let [pivots, rank] = [0, self.a.cols].map(|at| Array(self.integers[at..].as_mut_ptr() as usize));
-        let [a, b, reals] = [&mut self.a, &mut self.b, &mut self.reals].map(Dense::argument);
-        let ([lower, no, one_norm], iwork) = ([b'L', b'N', b'1'].map(Letter), &w.iwork[..1]);
-        let parts: &[&[Argument]] = match self.name.family {
-            "gesv" => &[&[n, sides, a, n, pivots, b, n]],
-            "gels" => &[&[no, m, n, sides, a, m, b, m], &w.work],
-            "gelsd" => {
-                &[&[m, n, sides, a, m, b, m, reals, Number(Scalar::real(-1.0)), rank], &w.work, w.rwork_alone(), iwork]
-            }
-            "posv" | "potrs" => &[&[lower, n, sides, a, n, b, n]],
-            "getrs" => &[&[no, n, sides, a, n, pivots, b, n]],
-            "getri" => &[&[n, a, n, pivots], &w.work],
-            // A complex one's rwork fits where a real one has its iwork.
-            "gecon" => &[&[one_norm, n, a, n, Number(Scalar::ONE), reals, w.work[0]], iwork],
-            "pocon" => &[&[lower, n, a, n, Number(Scalar::ONE), reals, w.work[0]], iwork],
-            "potri" => &[&[lower, n, a, n]],
-            "trtrs" => &[&[lower, no, no, n, sides, a, n, b, n]],
-            _ => &[&[lower, no, n, a, n]],
-        };
-        [&parts.concat()[..], &w.info].concat()
+    fn argument(&mut self, parameter: &str) -> Argument {
+        match parameter {
+            "uplo" => Letter(b'L'),
+            "trans" | "diag" => Letter(b'N'),
+            "norm" => Letter(b'1'),
+            "m" | "lda" | "ldb" => Int(self.a.rows),
+            "n" => Int(self.a.cols),
+            "nrhs" => Int(self.b.cols),
+            "a" => self.a.argument(),
+            "b" => self.b.argument(),
+            "anorm" => Number(Scalar::ONE),
+            // gelsd's is a cut-off, and this asks for the roundoff.
+            "rcond" if self.goal == Goal::Solution => Number(Scalar::real(-1.0)),
+            "rcond" | "s" => self.reals.argument(),
+            "ipiv" => Array(self.integers.as_mut_ptr() as usize),
+            "rank" => Array(self.integers[self.a.cols..].as_mut_ptr() as usize),
+            _ => self.workspace.argument(parameter),
+        }
     }
 
     fn error(&self) -> f64 {

@@ -1,7 +1,7 @@
 //! Lets the devices of one call each upload a part of an operand that they all need, and take the
 //! other parts from one another.
 
-use super::job::lock;
+use super::sync::lock;
 use crate::matrix::{Gpu, Host, Matrix};
 use std::sync::{Condvar, Mutex, PoisonError};
 
@@ -20,12 +20,12 @@ struct Member {
 }
 
 /// Holds one exchange. With no members, each device works alone.
-pub struct Team {
+pub struct PeerExchange {
     members: Mutex<Vec<Member>>,
     changed: Condvar,
 }
 
-impl Team {
+impl PeerExchange {
     pub fn new(size: usize) -> Self {
         Self { members: Mutex::new(vec![Member::default(); size]), changed: Condvar::new() }
     }
@@ -38,8 +38,7 @@ impl Team {
     pub fn exchange(&self, share: usize, offer: Offer) -> Vec<Option<Matrix<Gpu>>> {
         let members =
             self.update(share, |own| own.offer = Some(offer), |member| member.offer.is_some() || member.withdrawn);
-        let same =
-            |other: &Offer| (other.host.address(), other.host.whole()) == (offer.host.address(), offer.host.whole());
+        let same = |other: &Offer| other.host == offer.host;
         members.iter().map(|member| member.offer.filter(same).map(|other| other.gpu)).collect()
     }
 

@@ -1,19 +1,15 @@
 //! Steps that the drivers share: whole matrices to and from the device, and small rearrangements there.
 
+use crate::caller::Output;
 use crate::device::{Error, Factor, Kernel, Result};
-use crate::matrix::{Access, Gpu, Host, Matrix, Op, Operand, Part};
+use crate::matrix::{Access, Gpu, Host, Matrix, Memory, Op, Operand, OwnedMatrix, Part};
 use crate::scalar::{Precision, Scalar};
-use crate::transfer::{Pipeline, Screen, Target};
+use crate::transfer::{Pipeline, Target, ValueCheck};
 use std::cmp::Ordering;
+use std::ops::{Deref, DerefMut};
 
 pub type OnHost = Matrix<Host>;
 pub type OnGpu = Matrix<Gpu>;
-
-/// At least the block size of any LAPACK, for sizing its workspaces.
-pub const BLOCK: usize = 64;
-
-/// The view in which 32-bit integers travel.
-pub const INTEGER: Precision = Precision::Single;
 
 pub fn read(matrix: OnHost) -> Operand {
     Operand::new(matrix, Access::Read)
@@ -32,7 +28,7 @@ pub fn update(matrix: OnHost) -> Operand {
 }
 
 /// The longer and the shorter side.
-pub fn sides<Space: Copy>(matrix: Matrix<Space>) -> (usize, usize) {
+pub fn sides<M: Memory>(matrix: Matrix<M>) -> (usize, usize) {
     (matrix.rows().max(matrix.cols()), matrix.rows().min(matrix.cols()))
 }
 
@@ -45,10 +41,14 @@ pub fn descending(a: &f64, b: &f64) -> Ordering {
     b.total_cmp(a)
 }
 
-/// Fills the start of `output`, a vector that the routine only writes and the pipeline does not touch.
-pub fn deliver(values: &[f64], output: OnHost) {
-    // SAFETY: as just said.
-    values.iter().enumerate().for_each(|(row, &value)| unsafe { output.set(row, 0, Scalar::real(value)) });
+pub fn allocated<T>(value: Option<T>) -> Result<T> {
+    value.ok_or(Error::OutOfMemory)
+}
+
+/// Real `values` for the start of one of the caller's vectors.
+pub fn values_for(vector: OnHost, values: &[f64]) -> Result<Output> {
+    let column = OwnedMatrix::from_fn(vector.precision(), values.len(), 1, |row, _| Scalar::real(values[row]));
+    Ok(Output::Values(vector.corner(values.len(), 1), allocated(column)?))
 }
 
 pub fn degenerate_unless(sound: bool) -> Result<()> {
@@ -61,45 +61,70 @@ pub fn noise(precision: Precision, steps: usize) -> f64 {
     4.0 * precision.epsilon() * (steps as f64).sqrt()
 }
 
-impl Pipeline<'_> {
+/// The pipeline, with the steps below besides its own.
+pub struct Steps<'a, 'b>(pub(super) &'a mut Pipeline<'b>);
+
+impl<'b> Deref for Steps<'_, 'b> {
+    type Target = Pipeline<'b>;
+
+    fn deref(&self) -> &Self::Target {
+        self.0
+    }
+}
+
+impl DerefMut for Steps<'_, '_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        self.0
+    }
+}
+
+impl Steps<'_, '_> {
     /// Device memory in the shape of `op(matrix)`.
-    pub(super) fn like<Space: Copy>(&mut self, op: Op, matrix: Matrix<Space>) -> Result<OnGpu> {
+    pub(super) fn like<M: Memory>(&mut self, op: Op, matrix: Matrix<M>) -> Result<OnGpu> {
         let (rows, cols) = op.orient(matrix.rows(), matrix.cols());
         self.scratch(matrix.precision(), rows, cols)
     }
 
-    pub(super) fn load(&mut self, host: OnHost, screen: Screen) -> Result<OnGpu> {
+    pub(super) fn load(&mut self, host: OnHost, check: ValueCheck) -> Result<OnGpu> {
         let gpu = self.like(Op::Plain, host)?.with_part(host.part());
-        self.send(host, gpu, screen);
+        self.send(host, gpu, check);
         Ok(gpu)
     }
 
     /// A Hermitian matrix as [`Factor`] takes it.
     pub(super) fn load_hermitian(&mut self, host: OnHost) -> Result<OnGpu> {
         let gpu = self.like(Op::Plain, host)?;
-        self.send_hermitian(host, gpu)?;
+        let diagonal = self.real_diagonal(host)?;
+        self.send_hermitian(host, diagonal, gpu)?;
         Ok(self.under(to_lower(host), gpu)?.with_part(Part::Lower))
     }
 
+    /// A complex matrix's diagonal without its imaginary parts, which LAPACK never reads and which may hold anything.
+    pub(super) fn real_diagonal(&mut self, host: OnHost) -> Result<Option<OnHost>> {
+        if !host.precision().is_complex() {
+            return Ok(None);
+        }
+        let stored = self.view(host);
+        let reals = OwnedMatrix::from_fn(host.precision(), host.rows(), 1, |at, _| Scalar::real(stored.get(at, at).re));
+        Ok(Some(self.hold(allocated(reals)?)))
+    }
+
     /// A Hermitian matrix's stored triangle, or a panel of it that starts on the diagonal.
-    pub(super) fn send_hermitian(&mut self, host: OnHost, gpu: OnGpu) -> Result<()> {
-        if host.precision().is_complex() {
-            // LAPACK never reads the diagonal's imaginary parts, which may hold anything.
+    pub(super) fn send_hermitian(&mut self, host: OnHost, real_diagonal: Option<OnHost>, gpu: OnGpu) -> Result<()> {
+        if let Some(reals) = real_diagonal {
             let strict = (host.strict(), gpu.with_part(host.part()).strict());
-            let reals =
-                self.values_of(host.precision(), sides(host).1, 1, |at, _| Scalar::real(host.get(at, at).re))?;
             let diagonal = self.like(Op::Plain, reals)?;
-            self.send_together(&[strict, (reals, diagonal)], Screen::WellScaled);
+            self.send_together(&[strict, (reals, diagonal)], ValueCheck::WellScaled);
             self.copy(Op::Transpose, diagonal, gpu.diagonal());
         } else {
-            self.send(host, gpu, Screen::WellScaled);
+            self.send(host, gpu, ValueCheck::WellScaled);
         }
         Ok(())
     }
 
     /// Queues `gpu` for the whole of `target`. A result that is not finite is left to the CPU.
     pub(super) fn store(&mut self, gpu: OnGpu, target: &Target) {
-        self.receive(gpu, target.host.block(&gpu.whole()), target, Screen::Finite);
+        self.receive(gpu, target.host.block(&gpu.whole()), target, ValueCheck::Finite);
     }
 
     /// For a result that needs no preparation ahead of time.
@@ -109,29 +134,28 @@ impl Pipeline<'_> {
         Ok(())
     }
 
-    /// A copy of `gpu`, which is complete after the next flush.
-    pub(super) fn fetch_later(&mut self, gpu: OnGpu) -> Result<OnHost> {
-        self.fetch_screened(gpu, Screen::Finite)
-    }
-
-    fn fetch_screened(&mut self, gpu: OnGpu, screen: Screen) -> Result<OnHost> {
-        let host = self.host_scratch(gpu.precision(), gpu.rows(), gpu.cols())?;
+    /// Queues a copy of `gpu`, for [`Pipeline::release`] to return.
+    pub(super) fn download(&mut self, gpu: OnGpu, check: ValueCheck) -> Result<OnHost> {
+        let host = self.hold(allocated(OwnedMatrix::zeros(gpu.precision(), gpu.rows(), gpu.cols()))?);
         let target = self.target(write(host))?;
-        self.receive(gpu, host, &target, screen);
+        self.receive(gpu, host, &target, check);
         Ok(host)
     }
 
-    /// Waits for a copy of `gpu`.
-    pub(super) fn fetch(&mut self, gpu: OnGpu) -> Result<OnHost> {
-        let host = self.fetch_later(gpu)?;
-        self.flush().map(|()| host)
+    /// Waits once for a copy of each.
+    pub(super) fn fetch_all<const N: usize>(&mut self, all: [OnGpu; N]) -> Result<[OwnedMatrix; N]> {
+        let queued = all.into_iter().map(|gpu| self.download(gpu, ValueCheck::Finite)).collect::<Result<Vec<_>>>()?;
+        let copies = queued.into_iter().map(|host| self.release(host)).collect::<Result<Vec<_>>>()?;
+        Ok(copies.try_into().expect("one copy of each"))
+    }
+
+    pub(super) fn fetch(&mut self, gpu: OnGpu) -> Result<OwnedMatrix> {
+        self.fetch_all([gpu]).map(|[copy]| copy)
     }
 
     pub(super) fn fetch_integers(&mut self, gpu: OnGpu) -> Result<Vec<i64>> {
-        let host = self.fetch_screened(gpu, Screen::Anything)?;
-        self.flush()?;
-        // SAFETY: the scratch column holds this many 32-bit integers.
-        Ok((0..host.rows()).map(|row| unsafe { *(host.address_of(row, 0) as *const i32) }.into()).collect())
+        let host = self.download(gpu, ValueCheck::Anything)?;
+        Ok(self.release(host)?.integers().iter().map(|&integer| integer.into()).collect())
     }
 
     pub(super) fn fetch_diagonal(&mut self, gpu: OnGpu) -> Result<Vec<f64>> {
@@ -209,43 +233,33 @@ impl Pipeline<'_> {
         value: impl Fn(usize, usize) -> Scalar,
     ) -> Result<OnGpu> {
         self.start()?;
-        let host = self.values_of(precision, rows, cols, value)?;
-        self.load(host, Screen::Anything)
+        self.load_owned(allocated(OwnedMatrix::from_fn(precision, rows, cols, value))?, ValueCheck::Anything)
     }
 
-    fn values_of(
-        &mut self,
-        precision: Precision,
-        rows: usize,
-        cols: usize,
-        value: impl Fn(usize, usize) -> Scalar,
-    ) -> Result<OnHost> {
-        let host = self.host_scratch(precision, rows, cols)?;
-        for col in 0..cols {
-            // SAFETY: the scratch memory is new.
-            (0..rows).for_each(|row| unsafe { host.set(row, col, value(row, col)) });
-        }
-        Ok(host)
+    pub(super) fn load_owned(&mut self, matrix: OwnedMatrix, check: ValueCheck) -> Result<OnGpu> {
+        let host = self.hold(matrix);
+        self.load(host, check)
     }
 }
 
 #[cfg(all(test, feature = "emulated"))]
 mod tests {
     use super::*;
+    use crate::caller::CallerMemory;
     use crate::cost::Route;
     use crate::device::emulated::{Emulated, board};
-    use crate::transfer::{Job, Limits, Link};
+    use crate::transfer::{Limits, Link};
 
     #[test]
     fn integers_with_the_bits_of_nan_are_fetched() {
         let (attributes, integers) = (board("h100"), [-1, i32::MAX, 7]);
         let mut link = Link::new(Box::new(Emulated::new(&attributes, None, Default::default())), &attributes).unwrap();
-        let fetched = link.run(&Job::new(Route::default(), Limits::of(1)), 0, &[], |pipeline| {
-            // SAFETY: the array outlives the call.
-            let host = unsafe { Matrix::new(integers.as_ptr() as usize, INTEGER, 3, 1, 3) };
-            let (gpu, other) = (pipeline.load(host, Screen::Anything)?, pipeline.like(Op::Plain, host)?);
-            pipeline.zero(other);
-            assert_eq!(pipeline.fetch_integers(gpu)?, integers.map(i64::from));
+        let fetched = link.run(&mut CallerMemory::none(), (Route::default(), Limits::of(1)), &[], |pipeline| {
+            let mut steps = Steps(pipeline);
+            let gpu = steps.load_owned(OwnedMatrix::of_integers(&integers).unwrap(), ValueCheck::Anything)?;
+            let other = steps.like(Op::Plain, gpu)?;
+            steps.zero(other);
+            assert_eq!(steps.fetch_integers(gpu)?, integers.map(i64::from));
             Ok(())
         });
         fetched.unwrap();

@@ -1,14 +1,14 @@
-//! Watches the magnitudes of the values that a copy moves, while they are in the cache anyway.
+//! Finds the largest magnitude among the values that a copy moves, while they are in the cache anyway.
 
 use crate::device::{Error, Result};
-use crate::matrix::{Host, Matrix};
+use crate::matrix::MatRef;
 use crate::scalar::Precision;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI16, Ordering::Relaxed};
 
 /// What the values must be like.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Screen {
+pub enum ValueCheck {
     Anything,
     /// Anything passes, and [`super::Pipeline::results_are_finite`] tells afterwards.
     Noted,
@@ -20,40 +20,40 @@ pub enum Screen {
     WellScaled,
 }
 
-pub struct Gauge {
-    screen: Screen,
+pub struct MaxMagnitude {
+    check: ValueCheck,
     double: bool,
     /// The top 16 bits of the largest magnitude. Floats order as their bits do, with NaN above infinity.
     largest: AtomicI16,
 }
 
-impl Gauge {
-    pub fn new(screen: Screen, precision: Precision) -> Option<Arc<Self>> {
-        let gauge = || Arc::new(Self { screen, double: precision.is_double(), largest: AtomicI16::new(0) });
-        (screen != Screen::Anything).then(gauge)
+impl MaxMagnitude {
+    pub fn new(check: ValueCheck, precision: Precision) -> Option<Arc<Self>> {
+        let new = || Arc::new(Self { check, double: precision.is_double(), largest: AtomicI16::new(0) });
+        (check != ValueCheck::Anything).then(new)
     }
 
-    pub fn measure(&self, matrix: Matrix<Host>) {
+    pub fn measure(&self, matrix: MatRef) {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx2") {
             #[target_feature(enable = "avx2")]
-            fn wide(gauge: &Gauge, matrix: Matrix<Host>) {
-                gauge.scan(matrix);
+            fn wide(largest: &MaxMagnitude, matrix: MatRef) {
+                largest.scan(matrix);
             }
-            // SAFETY: the processor has it.
+            // SAFETY: the processor was just found to have AVX2.
             return unsafe { wide(self, matrix) };
         }
         self.scan(matrix);
     }
 
     #[inline(always)]
-    fn scan(&self, matrix: Matrix<Host>) {
+    fn scan(&self, matrix: MatRef) {
         let mut most = 0;
         for (address, bytes) in matrix.runs() {
             // SAFETY: the run lies in the view.
             most = most.max(unsafe {
-                match self.screen {
-                    Screen::IgnoringNan => largest::<true>(address, bytes, self.double),
+                match self.check {
+                    ValueCheck::IgnoringNan => largest::<true>(address, bytes, self.double),
                     _ => largest::<false>(address, bytes, self.double),
                 }
             });
@@ -72,10 +72,10 @@ impl Gauge {
     }
 
     pub fn verdict(&self) -> Result<()> {
-        let passes = match self.screen {
-            Screen::Anything | Screen::Noted | Screen::IgnoringNan => true,
-            Screen::Finite => self.is_finite(),
-            Screen::WellScaled => self.exponent().abs() <= if self.double { 460 } else { 40 },
+        let passes = match self.check {
+            ValueCheck::Anything | ValueCheck::Noted | ValueCheck::IgnoringNan => true,
+            ValueCheck::Finite => self.is_finite(),
+            ValueCheck::WellScaled => self.exponent().abs() <= if self.double { 460 } else { 40 },
         };
         if passes { Ok(()) } else { Err(Error::ExtremeValues) }
     }
@@ -84,7 +84,7 @@ impl Gauge {
 /// Takes the maximum of each number's top 32 bits. It must stay a plain reduction: given lanes of its own, the
 /// compiler fills them one element at a time, which is several times slower.
 #[inline(always)]
-unsafe fn largest<const IGNORES_NAN: bool>(address: usize, bytes: usize, double: bool) -> i16 {
+unsafe fn largest<const IGNORES_NAN: bool>(address: *const u8, bytes: usize, double: bool) -> i16 {
     let infinity = if double { 0x7ff0_0000 } else { 0x7f80_0000 };
     let magnitude = |most: i32, top: i32| match top & i32::MAX {
         size if IGNORES_NAN && size > infinity => most,

@@ -6,14 +6,14 @@ use crate::device::{Attributes, Error, Result};
 use std::sync::OnceLock;
 
 #[derive(Debug)]
-pub struct Fleet {
+pub struct GpuSet {
     /// Each with its device number. One GPU may stand here twice.
     pub members: Vec<(usize, Attributes)>,
     /// The least rate at which one reads another's memory, once they have been connected.
     pub(super) peer_bytes: OnceLock<f64>,
 }
 
-impl Fleet {
+impl GpuSet {
     /// `all` is not empty.
     pub fn choose(all: &[Attributes], settings: &Settings) -> Result<Self> {
         // Whichever process opens an exclusive GPU first shuts out the one that it was meant for.

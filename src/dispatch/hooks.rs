@@ -1,60 +1,25 @@
-//! Whether the GPU may still be used, and what `fork` and `exit` do about its threads.
+//! What `fork` and `exit` do about the GPU's threads.
 
-use super::patience::Patience;
-use super::thread;
+use super::wait_budget::WaitBudget;
+use super::{health, thread};
 use crate::config::Timeout;
 use crate::cost::Reason;
 use crate::device::{self, Error};
-use crate::fork;
-use crate::output::warn;
+use crate::{fork, os};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 /// How long `exit` and `fork` wait for what is under way.
 pub const GRACE: Duration = Duration::from_secs(5);
 pub const POLL: Duration = Duration::from_millis(1);
 
-/// The process that started the engine. A forked child has none of its threads, and CUDA does not work there.
-static OWNER: AtomicU32 = AtomicU32::new(0);
-/// A device is lost or stuck, or the process is exiting.
-static STOPPED: AtomicBool = AtomicBool::new(false);
 /// A forked child has let go of the driver.
 static DISOWNED: AtomicBool = AtomicBool::new(false);
 /// Our threads that are loading or starting CUDA's libraries while the program runs on.
 static LOADING: AtomicUsize = AtomicUsize::new(0);
 /// Waits for the calls in flight.
 static WIND_DOWN: OnceLock<fn()> = OnceLock::new();
-
-/// Says whether this is the first to start the GPU, in this process or a parent.
-pub fn claim() -> bool {
-    OWNER.compare_exchange(0, std::process::id(), SeqCst, SeqCst).is_ok()
-}
-
-pub fn is_claimed() -> bool {
-    OWNER.load(SeqCst) != 0
-}
-
-/// This makes a system call, so it is not for every call.
-pub fn health() -> Result<(), Reason> {
-    match OWNER.load(SeqCst) {
-        0 => Ok(()),
-        owner if owner != std::process::id() => Err(Reason::Forked),
-        _ if is_stopped() => Err(Reason::GpuFailed),
-        _ => Ok(()),
-    }
-}
-
-pub fn is_stopped() -> bool {
-    STOPPED.load(SeqCst)
-}
-
-/// Sends all later calls to the CPU. Only the first to do so gives its warning.
-pub fn give_up(cause: std::fmt::Arguments) {
-    if !STOPPED.swap(true, SeqCst) {
-        warn(format_args!("{cause}; using the CPU from now on"));
-    }
-}
 
 /// Counts in `LOADING` while it lives.
 pub struct Loading(());
@@ -75,7 +40,7 @@ impl Drop for Loading {
 /// Asked between the steps of a start.
 pub fn go_on() -> device::Result<()> {
     stop_at_exit();
-    if is_stopped() { Err(Error::Failed("it was stopped".to_owned())) } else { Ok(()) }
+    if health::is_stopped() { Err(Error::Failed("it was stopped".to_owned())) } else { Ok(()) }
 }
 
 /// A library that is half loaded or in use must be neither forked nor torn down.
@@ -84,7 +49,7 @@ pub fn install(wind_down: fn()) {
 
     impl Drop for AtExit {
         fn drop(&mut self) {
-            if is_loading() || health() == Err(Reason::Forked) {
+            if is_loading() || health::check() == Err(Reason::Forked) {
                 stop();
             }
         }
@@ -98,11 +63,11 @@ pub fn install(wind_down: fn()) {
     // The driver itself forks from our threads.
     extern "C" fn before_fork() {
         if !thread::is_ours() {
-            let mut patience = grace();
+            let mut budget = grace();
             // A start takes steps, so it must end before they are held back.
-            wait_while(&mut patience, || health().is_ok() && is_loading());
+            wait_while(&mut budget, || health::check().is_ok() && is_loading());
             fork::begin();
-            wait_while(&mut patience, || health().is_ok() && fork::is_early());
+            wait_while(&mut budget, || health::check().is_ok() && fork::is_early());
         }
     }
 
@@ -119,12 +84,9 @@ pub fn install(wind_down: fn()) {
     }
 
     WIND_DOWN.get_or_init(|| wind_down);
-    // SAFETY: the handlers cannot unwind, and the library is never unloaded. gettid takes no argument.
-    let thread = unsafe {
-        libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child));
-        libc::syscall(libc::SYS_gettid)
-    };
-    if thread == std::process::id().into() {
+    // SAFETY: the handlers cannot unwind, and the library is never unloaded.
+    unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child)) };
+    if os::thread_id() == std::process::id() {
         let _ = AT_EXIT.try_with(|_| {});
     }
     stop_at_exit();
@@ -134,12 +96,12 @@ fn is_loading() -> bool {
     LOADING.load(SeqCst) > 0
 }
 
-fn grace() -> Patience {
-    Patience::new(Timeout::After(GRACE), 0.0)
+fn grace() -> WaitBudget {
+    WaitBudget::new(Timeout::After(GRACE), 0.0)
 }
 
-fn wait_while(patience: &mut Patience, condition: impl Fn() -> bool) {
-    while condition() && patience.spend(POLL) {
+fn wait_while(budget: &mut WaitBudget, condition: impl Fn() -> bool) {
+    while condition() && budget.spend(POLL) {
         std::thread::sleep(POLL);
     }
 }
@@ -153,9 +115,9 @@ pub fn stop_at_exit() {
 
 /// Lets what is in flight finish, and sends later calls to the CPU.
 extern "C" fn stop() {
-    match health() {
+    match health::check() {
         Ok(()) => {
-            STOPPED.store(true, SeqCst);
+            health::stop();
             wait_while(&mut grace(), is_loading);
             WIND_DOWN.get().inspect(|wind_down| wind_down());
         }

@@ -1,7 +1,7 @@
 //! How finely to cut an operand so that upload, compute and download overlap.
 
-use super::Pipeline;
 use crate::matrix::ranges;
+use crate::transfer::Pipeline;
 use std::ops::Range;
 
 /// cuBLAS's kernels work in tiles of up to this many rows and columns.
@@ -12,18 +12,22 @@ const PANEL_COST_BYTES: usize = 2 << 20;
 /// side of the result in place of both.
 pub const LONG: usize = 4;
 
-impl Pipeline<'_> {
-    /// The width of the panels for a dimension of `length` that brings `bytes` across the link in all.
-    /// With p panels, the start and the end, where only one stream is busy, cost `bytes / p`; the sum is
-    /// least at the root. A panel's result is `across` long, if that depends on the panel at all.
-    pub fn panel_width(&self, length: usize, bytes: usize, across: Option<usize>) -> usize {
-        let count = (bytes / PANEL_COST_BYTES).isqrt().max(1);
-        let mut tiles = length.div_ceil(count).div_ceil(KERNEL_TILE);
-        if let Some(across) = across.filter(|_| count > 1) {
-            tiles = fullest_waves(tiles, across.div_ceil(KERNEL_TILE), self.multiprocessors());
-        }
-        (tiles * KERNEL_TILE).min(self.limits().panel.unwrap_or(usize::MAX)).min(length).max(1)
+/// The width of the panels for a dimension of `length` that brings `bytes` across the link in all.
+/// With p panels, the start and the end, where only one stream is busy, cost `bytes / p`; the sum is
+/// least at the root. A panel's result is `across` long, if that depends on the panel at all.
+pub fn panel_width(pipeline: &Pipeline, length: usize, bytes: usize, across: Option<usize>) -> usize {
+    let count = (bytes / PANEL_COST_BYTES).isqrt().max(1);
+    let mut tiles = length.div_ceil(count).div_ceil(KERNEL_TILE);
+    if let Some(across) = across.filter(|_| count > 1) {
+        tiles = fullest_waves(tiles, across.div_ceil(KERNEL_TILE), pipeline.multiprocessors());
     }
+    (tiles * KERNEL_TILE).min(pipeline.limits().panel.unwrap_or(usize::MAX)).min(length).max(1)
+}
+
+/// This device's share of `0..length`.
+pub fn share_of(length: usize, pipeline: &Pipeline) -> Range<usize> {
+    let (share, count) = pipeline.share();
+    length * share / count..length * (share + 1) / count
 }
 
 /// A kernel takes whole waves of one tile to a multiprocessor, so a width next to `wide` may leave fewer idle.

@@ -9,11 +9,11 @@ const MULTIPLE: f64 = 100.0;
 
 /// Counts the waits that ran out and not the clock, so that a process that was suspended loses none.
 #[derive(Clone, Copy)]
-pub struct Patience {
+pub struct WaitBudget {
     left: Option<Duration>,
 }
 
-impl Patience {
+impl WaitBudget {
     pub fn new(timeout: Timeout, predicted_seconds: f64) -> Self {
         let generous = || LEAST.checked_add(Duration::try_from_secs_f64(MULTIPLE * predicted_seconds).ok()?);
         let left = match timeout {

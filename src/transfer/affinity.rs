@@ -1,40 +1,40 @@
-//! Places our threads when the CPU library's have the cores.
+//! Gives our threads cores of their own when the CPU library's threads would crowd them.
 //!
 //! After each of its calls, OpenBLAS's threads spin for a tenth of a second on every core but the caller's. With no
 //! idle core to choose, the kernel wakes our threads on top of one another, and a call of half a millisecond takes
 //! several. So the GPU thread is woken on the caller's core while the caller sleeps, and no two copy threads may
-//! use the same one. All of this is advice: a refusal changes only the speed.
+//! use the same one. If the kernel refuses any of this, only the speed changes.
 
-use super::job::lock;
+use super::sync::lock;
 use crate::cpu::affinity::{Cores, THIS_THREAD};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::*};
 
 fn current_core() -> Option<usize> {
-    // SAFETY: it has no preconditions.
+    // SAFETY: sched_getcpu takes no argument.
     unsafe { libc::sched_getcpu() }.try_into().ok()
 }
 
-/// The cores are dealt out in turn among so many `hands`, of which the last is to spare.
+/// Core number i belongs to part i modulo `parts`. The last part is a spare, for a thread whose only core is taken.
 #[derive(Clone, Copy, PartialEq)]
-struct Deal {
+struct Partition {
     cores: Cores,
-    hands: usize,
+    parts: usize,
     /// The GPU thread's, if the threads are to keep apart.
     taken: Option<usize>,
 }
 
-impl Deal {
+impl Partition {
     fn for_copier(self, number: usize) -> Cores {
-        let hand = |first| {
-            Cores::of(self.cores.each().skip(first).step_by(self.hands).filter(|&core| Some(core) != self.taken))
+        let part = |first| {
+            Cores::of(self.cores.each().skip(first).step_by(self.parts).filter(|&core| Some(core) != self.taken))
         };
-        self.taken.and_then(|_| hand(number).or_else(|| hand(self.hands - 1))).unwrap_or(self.cores)
+        self.taken.and_then(|_| part(number).or_else(|| part(self.parts - 1))).unwrap_or(self.cores)
     }
 }
 
 #[derive(Default)]
-enum Driver {
+enum GpuThread {
     #[default]
     Busy,
     Idle(libc::pid_t),
@@ -43,28 +43,28 @@ enum Driver {
 }
 
 #[derive(Default)]
-pub struct Seating {
-    driver: Mutex<Driver>,
-    deal: Mutex<Option<Deal>>,
-    /// Counts the deals, so that a copy thread need not lock to see that there is no new one.
-    deals: AtomicUsize,
+pub struct Affinity {
+    gpu_thread: Mutex<GpuThread>,
+    partition: Mutex<Option<Partition>>,
+    /// Counts the changes, so that a copy thread need not lock to see that there has been none.
+    version: AtomicUsize,
 }
 
-/// What a copy thread has made of the deals so far.
+/// The partition that a copy thread last saw, and its cores in it.
 #[derive(Default)]
-pub struct Seat {
-    deals: usize,
+pub struct Applied {
+    version: usize,
     cores: Option<Cores>,
 }
 
-impl Seating {
+impl Affinity {
     /// For the GPU thread's wait for work. It is not held for any longer, since a thread that it starts, perhaps
     /// the CPU library's, would inherit that.
     pub fn idle<T>(&self, wait: impl FnOnce() -> T) -> T {
-        // SAFETY: it has no preconditions.
-        *lock(&self.driver) = Driver::Idle(unsafe { libc::syscall(libc::SYS_gettid) } as libc::pid_t);
+        // SAFETY: gettid takes no argument.
+        *lock(&self.gpu_thread) = GpuThread::Idle(unsafe { libc::syscall(libc::SYS_gettid) } as libc::pid_t);
         let woken_by = wait();
-        if let Driver::Held(cores) = std::mem::take(&mut *lock(&self.driver)) {
+        if let GpuThread::Held(cores) = std::mem::take(&mut *lock(&self.gpu_thread)) {
             cores.impose(THIS_THREAD);
         }
         woken_by
@@ -72,35 +72,35 @@ impl Seating {
 
     /// For a caller that is about to wake the GPU thread and sleep.
     pub fn offer_own_core(&self) {
-        let mut driver = lock(&self.driver);
-        if let Driver::Idle(thread) = *driver
+        let mut gpu_thread = lock(&self.gpu_thread);
+        if let GpuThread::Idle(thread) = *gpu_thread
             && let Some((cores, own)) = Cores::allowed(thread).zip(current_core())
             && let Some(own) = Cores::of(cores.each().filter(|&core| core == own))
         {
             own.impose(thread);
-            *driver = Driver::Held(cores);
+            *gpu_thread = GpuThread::Held(cores);
         }
     }
 
     /// For the GPU thread, at the start of a call.
-    pub fn deal(&self, copiers: usize, is_crowded: bool) {
-        if !is_crowded && self.deals.load(Relaxed) == 0 {
+    pub fn repartition(&self, copiers: usize, is_crowded: bool) {
+        if !is_crowded && self.version.load(Relaxed) == 0 {
             return;
         }
         let taken = current_core().filter(|_| is_crowded);
-        let deal = Cores::allowed(THIS_THREAD).map(|cores| Deal { cores, hands: copiers + 1, taken });
-        if std::mem::replace(&mut *lock(&self.deal), deal) != deal {
-            self.deals.fetch_add(1, Release);
+        let partition = Cores::allowed(THIS_THREAD).map(|cores| Partition { cores, parts: copiers + 1, taken });
+        if std::mem::replace(&mut *lock(&self.partition), partition) != partition {
+            self.version.fetch_add(1, Release);
         }
     }
 
     /// Moves a copy thread to its cores, if they have changed.
-    pub fn take(&self, number: usize, seat: &mut Seat) {
-        let deals = self.deals.load(Acquire);
-        if std::mem::replace(&mut seat.deals, deals) != deals {
-            let deal = *lock(&self.deal);
-            let cores = deal.map(|deal| deal.for_copier(number));
-            if let Some(cores) = cores.filter(|_| std::mem::replace(&mut seat.cores, cores) != cores) {
+    pub fn apply(&self, number: usize, applied: &mut Applied) {
+        let version = self.version.load(Acquire);
+        if std::mem::replace(&mut applied.version, version) != version {
+            let partition = *lock(&self.partition);
+            let cores = partition.map(|partition| partition.for_copier(number));
+            if let Some(cores) = cores.filter(|_| std::mem::replace(&mut applied.cores, cores) != cores) {
                 cores.impose(THIS_THREAD);
             }
         }
@@ -116,12 +116,12 @@ mod tests {
         for (allowed, copiers) in [(0..16, 14), (0..16, 3), (60..190, 14), (4..6, 1), (0..15, 14)] {
             let cores = Cores::of(allowed.clone()).unwrap();
             for taken in allowed.clone() {
-                let deal = Deal { cores, hands: copiers + 1, taken: Some(taken) };
+                let partition = Partition { cores, parts: copiers + 1, taken: Some(taken) };
                 let mut used: Vec<_> =
-                    (0..copiers).flat_map(|number| deal.for_copier(number).each()).chain([taken]).collect();
+                    (0..copiers).flat_map(|number| partition.for_copier(number).each()).chain([taken]).collect();
                 used.sort_unstable();
                 assert!(used.is_sorted_by(|a, b| a < b) && used.iter().all(|core| allowed.contains(core)), "{used:?}");
-                assert!(Deal { taken: None, ..deal }.for_copier(0) == cores);
+                assert!(Partition { taken: None, ..partition }.for_copier(0) == cores);
             }
         }
     }

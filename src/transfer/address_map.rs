@@ -1,12 +1,11 @@
 //! The parts of the caller's memory that the device can address during one call. Whatever lies
 //! outside them is staged, so a range that cannot be registered costs only time.
 
-use super::guarded;
+use super::gate::GatedDevice;
 use super::pages;
-use super::watch::Watched;
 use crate::cost::Strategy;
-use crate::device::{self, Result};
-use crate::matrix::{Gpu, Host, Matrix, Operand};
+use crate::device::{self, Result, catch_panic};
+use crate::matrix::{Gpu, Matrix, Operand, Raw};
 use std::ops::Range;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,10 +26,10 @@ struct Window {
 }
 
 #[derive(Default)]
-pub struct Reach(Vec<Window>);
+pub struct AddressMap(Vec<Window>);
 
-impl Reach {
-    pub fn open(&mut self, device: &mut Watched, strategy: Strategy, operands: &[Operand]) -> Result<()> {
+impl AddressMap {
+    pub fn open(&mut self, device: &mut GatedDevice, strategy: Strategy, operands: &[Operand<Raw>]) -> Result<()> {
         let windows = |kind| {
             let used = operands.iter().filter(|operand| !operand.matrix.whole().is_empty());
             used.map(move |operand| {
@@ -56,22 +55,26 @@ impl Reach {
     }
 
     /// `host` as the device sees it, if it does.
-    pub fn find(&self, host: Matrix<Host>, writes: bool) -> Option<(Matrix<Gpu>, Kind)> {
-        let extent = host.extent();
+    pub fn find(&self, host: Matrix<Raw>, writes: bool) -> Option<(Matrix<Gpu>, Kind)> {
+        let extent = host.is_column_major().then(|| host.extent())?;
         let holds = |window: &&Window| window.host.start <= extent.start && extent.end <= window.host.end;
         let window = self.0.iter().filter(holds).find(|window| window.writable || !writes)?;
-        // SAFETY: the window maps these addresses until `close`, which follows the call's last step.
-        Some((unsafe { host.seen_at(window.gpu + (extent.start - window.host.start)) }, window.kind))
+        Some((host.shape().at(Gpu(window.gpu + (extent.start - window.host.start))), window.kind))
     }
 
-    pub fn is_resident(&self, host: Matrix<Host>) -> bool {
+    /// Whether these addresses of the device's lie in one window.
+    pub fn holds(&self, addresses: &Range<usize>) -> bool {
+        self.0.iter().any(|window| window.gpu <= addresses.start && addresses.end <= window.gpu + window.host.len())
+    }
+
+    pub fn is_resident(&self, host: Matrix<Raw>) -> bool {
         matches!(self.find(host, false), Some((_, Kind::Resident)))
     }
 
     /// Only once the device is idle.
-    pub fn close(self, device: &mut Watched) {
+    pub fn close(self, device: &mut GatedDevice) {
         for window in self.0.iter().filter(|window| window.kind == Kind::Locked) {
-            let _ = guarded(|| {
+            let _ = catch_panic(|| {
                 device.with(|device| device.unregister(window.host.start));
                 Ok(())
             });

@@ -1,22 +1,23 @@
 //! The first GPU, driven by the command itself in order to time it.
 
 use crate::machine;
+use offblas_core::caller::CallerMemory;
 use offblas_core::cost::{MOST_COPY_THREADS, Route};
 use offblas_core::device::{self, Attributes, Factor, Kernel, Options, Result};
-use offblas_core::matrix::{Gpu, Matrix, Op, Operand};
-use offblas_core::transfer::{Job, Limits, Link, Pipeline};
+use offblas_core::matrix::{Access, Gpu, Host, MatMut, Matrix, Op, Operand};
+use offblas_core::transfer::{Limits, Link, Pipeline};
 use std::time::Instant;
 
-pub struct Rig {
+pub struct GpuTimer {
     pub link: Link,
     pub attributes: Attributes,
     /// How many copy.
     pub threads: usize,
 }
 
-impl Rig {
+impl GpuTimer {
     pub fn open() -> Result<Self> {
-        let (id, attributes) = machine::fleet(&machine::config().settings)?.members.swap_remove(0);
+        let (id, attributes) = machine::gpu_set(&machine::config().settings)?.members.swap_remove(0);
         let options = Options {
             memory_limit: None,
             multiprocessors: None,
@@ -28,17 +29,22 @@ impl Rig {
         Ok(Self { link, attributes, threads: offblas_core::cpu::cores().min(MOST_COPY_THREADS) })
     }
 
-    /// Runs `measure` as one call.
-    pub fn run(
+    /// Runs `measure` as one call, with `operand` in the place of a caller's matrix.
+    pub fn run_on(
         &mut self,
-        route: Route,
-        threads: usize,
-        operands: &[Operand],
-        measure: impl FnOnce(&mut Pipeline) -> Result<f64>,
+        (route, threads): (Route, usize),
+        operand: MatMut,
+        measure: impl FnOnce(&mut Pipeline, Matrix<Host>) -> Result<f64>,
     ) -> Result<f64> {
-        let (job, mut found) = (Job::new(route, Limits::of(threads)), 0.0);
-        let result = self.link.run(&job, 0, operands, |pipeline| measure(pipeline).map(|measured| found = measured));
-        result.map(|()| found).map_err(|failure| failure.error)
+        let (mut memory, host) = CallerMemory::of(operand);
+        let (how, operands) = ((route, Limits::of(threads)), [Operand::new(host, Access::Update)]);
+        self.link.run(&mut memory, how, &operands, |pipeline| measure(pipeline, host)).map_err(|failure| failure.error)
+    }
+
+    /// Likewise, for a call with no operand.
+    pub fn run(&mut self, measure: impl FnOnce(&mut Pipeline) -> Result<f64>) -> Result<f64> {
+        let how = (Route::default(), Limits::of(self.threads));
+        self.link.run(&mut CallerMemory::none(), how, &[], measure).map_err(|failure| failure.error)
     }
 }
 

@@ -1,0 +1,88 @@
+//! Which problem each routine is given, as the registry says.
+
+use offblas_core::name::Name;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Product(Form),
+    Factorization(Factors),
+    Spectrum(Values),
+    System(Given, Goal),
+    Reflection(Reflectors),
+    /// Only R's library has the routine.
+    NeedsR(),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    General,
+    Symmetric,
+    RankK,
+    Rank2K,
+    Multiply,
+    Solve,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Factors {
+    Lu,
+    Cholesky,
+    Qr,
+    PivotedQr,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Values {
+    Symmetric,
+    /// With the identity for B, which takes as long as any other.
+    Generalized,
+    Svd,
+    General,
+}
+
+/// How the routine is given A.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Given {
+    General,
+    Tall,
+    Definite,
+    LuFactors,
+    CholeskyFactor,
+    Triangle,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    Solution,
+    Inverse,
+    Condition,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reflectors {
+    Generate,
+    Apply,
+}
+
+macro_rules! kinds {
+    ({$($group:literal, typical $typical:tt, benchmark $problem:ident $options:tt, note $note:literal $rows:tt)*}) => {
+        &[$(kinds!($problem $options)),*]
+    };
+    (Product($form:ident)) => { Kind::Product(Form::$form) };
+    (Factorization($factors:ident)) => { Kind::Factorization(Factors::$factors) };
+    (Spectrum($values:ident)) => { Kind::Spectrum(Values::$values) };
+    (System($given:ident, $goal:ident)) => { Kind::System(Given::$given, Goal::$goal) };
+    (Reflection($reflectors:ident)) => { Kind::Reflection(Reflectors::$reflectors) };
+    (NeedsR()) => { Kind::NeedsR() };
+}
+
+impl Kind {
+    pub fn of(name: Name) -> Self {
+        const KINDS: &[Kind] = offblas_core::registry!([kinds]);
+        KINDS[name.place().0]
+    }
+
+    pub fn is_lapack(self) -> bool {
+        !matches!(self, Self::Product(_))
+    }
+}

@@ -1,0 +1,136 @@
+//! What each routine has to supply.
+
+use super::arguments::{Arguments, INVALID, Layout};
+use super::source::{Checked, Source};
+use super::steps::Steps;
+use crate::caller::{CallerMemory, CpuProduct, Outputs};
+use crate::cost::Effort;
+use crate::device::{Feature, Result};
+use crate::matrix::{Host, Matrix, Operand};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Blas,
+    /// The BLAS and LAPACK calls that the CPU routine makes are calls in their own right.
+    Lapack,
+    /// Worth catching even with no GPU; see [`Driver::run_on_cpu`].
+    Linpack,
+}
+
+/// How a call's [bulk](Size::bulk) follows from its volume.
+pub enum CpuCost {
+    /// A Level 3 routine.
+    Product,
+    /// About that of an eigenproblem of the same volume.
+    Full,
+    /// It is nearly all products, so a real call costs this many times less. At least 4.
+    Less(u64),
+    /// A solve with given factors.
+    Solve,
+}
+
+pub trait Driver: Sized + Send + Sync + 'static {
+    const KIND: Kind = Kind::Lapack;
+    /// What the device needs besides BLAS kernels.
+    const NEEDS: Option<Feature> = Some(Feature::Solver);
+    /// The names of the dimensions, in the routine's own order.
+    const DIMENSIONS: &[&str];
+    const CPU_COST: CpuCost = CpuCost::Full;
+
+    /// Refuses what the reference routine would refuse.
+    fn check(source: &Source) -> Checked<Self>;
+
+    fn operands(&self) -> impl IntoIterator<Item = Operand>;
+
+    fn effort(&self) -> Effort;
+
+    /// Queues the steps on the device. The call can still go to the CPU afterwards, so large results are written
+    /// through the pipeline, which can take them back, and all others are returned.
+    fn run(&self, steps: &mut Steps) -> Result<Outputs>;
+
+    /// The `lwork` that the routine's documentation calls sufficient, if it takes one.
+    fn enough_work(&self) -> Option<usize> {
+        None
+    }
+
+    /// The input that the routine's documentation calls destroyed, unless a result takes its place.
+    fn destroyed(&self) -> Option<Matrix<Host>> {
+        None
+    }
+
+    /// Computes the call on the CPU, if there is a faster way than the CPU routine's.
+    fn run_on_cpu(&self, _memory: &CallerMemory) -> Option<Outputs> {
+        None
+    }
+
+    /// For a call that can be divided among devices, the bytes that each of them needs.
+    fn shared_bytes(&self) -> Option<f64> {
+        None
+    }
+
+    /// Divides the call so that the CPU has about this share. Returns the GPU's part, and both parts as the CPU would
+    /// compute them, the GPU's first.
+    fn split(&self, _cpu_share: f64) -> Option<(Self, [CpuProduct; 2])> {
+        None
+    }
+
+    /// The product of the dimensions, which `MIN_SIZE` is compared with.
+    #[inline(always)]
+    fn volume(x: &Arguments) -> u64 {
+        let m = if x.m == 0 { x.n } else { x.m };
+        volume(m, x.n, m.min(x.n).max(x.k).max(x.nrhs))
+    }
+
+    /// The call that computes the transpose of the result from the transposes of the operands. Only a routine that
+    /// CBLAS has needs this.
+    #[inline(always)]
+    fn transposed(x: Arguments) -> Arguments {
+        x
+    }
+}
+
+/// Negative dimensions count as huge, which sends them to be checked.
+#[inline(always)]
+pub fn volume(m: i64, n: i64, k: i64) -> u64 {
+    (m as u64).saturating_mul(n as u64).saturating_mul(k as u64)
+}
+
+/// What can be told about a call in a nanosecond.
+#[derive(Clone, Copy)]
+pub struct Size {
+    pub kind: Kind,
+    pub volume: u64,
+    /// A measure of the CPU's time. For the BLAS it counts operations in double precision, and for LAPACK it is the
+    /// volume of an eigenproblem that takes about as long.
+    pub bulk: u64,
+}
+
+impl Size {
+    #[inline(always)]
+    pub fn of<D: Driver>(x: &Arguments) -> Self {
+        let (whole, precision) = (D::volume(x), x.name.precision);
+        let weight = if precision.is_complex() { 4 } else { 1 };
+        let bulk = match D::CPU_COST {
+            CpuCost::Product => {
+                whole.saturating_mul(precision.flops_per_term() as u64 >> u32::from(!precision.is_double()))
+            }
+            CpuCost::Full => whole,
+            CpuCost::Less(times) => whole / (times / weight),
+            // Reading the factors takes about as long as two more vectors.
+            CpuCost::Solve => volume(x.n, x.n, x.nrhs.saturating_add(2)) / (8 / weight),
+        };
+        Self { kind: D::KIND, volume: whole, bulk }
+    }
+}
+
+impl Arguments {
+    /// The same call in Fortran's order. A row-major matrix is its transpose in that order, so no data moves.
+    #[inline(always)]
+    pub fn column_major<D: Driver>(self) -> Self {
+        match self.layout {
+            Layout::ColumnMajor => self,
+            Layout::RowMajor => Self { layout: Layout::ColumnMajor, ..D::transposed(self) },
+            Layout::Invalid => Self { uplo: INVALID, transa: INVALID, ..self },
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Calls that are only described, by a name, dimensions and option letters, for the cost model to judge.
+
+use super::arguments::Arguments;
+use super::catalog::{entry, signature};
+use super::source::Source;
+use crate::cost::{Reason, Work};
+use crate::cpu::Provider;
+use crate::name::Name;
+use crate::scalar::Scalar;
+use std::fmt;
+
+/// The options that [`Arguments::options`] gives.
+pub const OPTIONS: [&str; 6] = ["side", "update", "jobz", "jobu", "jobvt", "jobvr"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Example {
+    pub name: Name,
+    /// In the routine's own order.
+    pub dimensions: Vec<(&'static str, i64)>,
+    /// Where one is not given, A stands on the left, C is only written, and vectors are wanted.
+    pub options: Vec<(&'static str, u8)>,
+}
+
+impl Example {
+    /// One size stands for all the dimensions. An error says what is wrong.
+    pub fn new(routine: &str, sizes: &[i64]) -> Result<Self, String> {
+        let name = Name::parse(routine).ok_or_else(|| {
+            let distance = |name: &Name| strsim::levenshtein(&name.to_string(), &routine.to_lowercase());
+            format!(
+                "{routine:?} is not a routine that is offloaded; the nearest is {}",
+                Name::all().min_by_key(distance).unwrap_or_default()
+            )
+        })?;
+        let shape = signature(name).dimensions;
+        if sizes.len() != 1 && sizes.len() != shape.len() {
+            return Err(format!("{name} takes the dimensions {}, or one for all", shape.join(" ")));
+        }
+        if let Some(size) = sizes.iter().find(|&&size| !(0..=i32::MAX.into()).contains(&size)) {
+            return Err(format!("{size} is not a dimension from 0 to {}", i32::MAX));
+        }
+        Ok(Self {
+            name,
+            dimensions: shape.iter().copied().zip(sizes.iter().copied().cycle()).collect(),
+            options: vec![],
+        })
+    }
+
+    /// The call of this order by which the routine is benchmarked and calibrated.
+    pub fn typical(name: Name, order: usize) -> Self {
+        let sizes = entry(name).proportions.iter().map(|multiple| (multiple * order).max(1) as i64).cycle();
+        Self { name, dimensions: signature(name).dimensions.iter().copied().zip(sizes).collect(), options: vec![] }
+    }
+
+    /// Adds `word`, if it is an option such as `jobz=N`.
+    pub fn add_option(&mut self, word: &str) -> Option<()> {
+        let (key, &[letter]) = word.split_once('=').map(|(key, value)| (key, value.as_bytes()))? else { return None };
+        self.options.push((OPTIONS.into_iter().find(|known| known.eq_ignore_ascii_case(key))?, letter));
+        Some(())
+    }
+
+    pub fn largest(&self) -> i64 {
+        self.dimensions.iter().map(|&(_, size)| size).max().unwrap_or(0)
+    }
+
+    /// The call of the same proportions whose largest dimension is `largest`.
+    pub fn scaled_to(&self, largest: usize) -> Self {
+        let scale = |size| ((size as f64 * largest as f64 / self.largest().max(1) as f64).round() as i64).max(1);
+        Self { dimensions: self.dimensions.iter().map(|&(name, size)| (name, scale(size))).collect(), ..self.clone() }
+    }
+
+    /// Or the reason for which such a call is never offloaded.
+    pub fn work(&self) -> Result<Work, Reason> {
+        let source = Source { arguments: &self.arguments(), cpu: &Provider::NOMINAL, memory: None };
+        (signature(self.name).check)(&source).map(|routine| routine.work())
+    }
+
+    /// See [`super::Size::bulk`].
+    pub fn bulk(&self) -> u64 {
+        (signature(self.name).size)(&self.arguments()).bulk
+    }
+
+    fn sizes(&self) -> [i64; 4] {
+        let size = |wanted| self.dimensions.iter().find(|&&(name, _)| name == wanted).map_or(0, |&(_, size)| size);
+        ["m", "n", "k", "nrhs"].map(size)
+    }
+
+    fn option(&self, wanted: &str, default: u8) -> u8 {
+        self.options
+            .iter()
+            .rfind(|&&(name, _)| name == wanted)
+            .map_or(default, |&(_, letter)| letter.to_ascii_uppercase())
+    }
+
+    fn arguments(&self) -> Arguments {
+        let ([m, n, k, nrhs], ample) = (self.sizes(), i64::MAX);
+        let (side, tall) = (self.option("side", b'L'), m.max(n).max(1));
+        let rows = if signature(self.name).dimensions[0] == "m" { m } else { n }.max(1);
+        let ldb = match self.name.family {
+            "gemm" => k.max(1),
+            "gels" | "gelsd" => tall,
+            _ => rows,
+        };
+        let jobz = self.option("jobz", if self.name.family == "gesdd" { b'S' } else { b'V' });
+        let [jobu, jobvt] = ["jobu", "jobvt"].map(|name| self.option(name, b'S'));
+        #[rustfmt::skip]
+        let arguments = Arguments {
+            name: self.name, m, n, k, nrhs, itype: 1,
+            alpha: Scalar::ONE, beta: Scalar::real((self.option("update", b'N') == b'C').into()),
+            trans: b'N', transa: b'N', transb: b'N', uplo: b'L', diag: b'N', norm: b'1', range: b'A', side,
+            jobz, jobu, jobvt, jobvl: b'N', jobvr: self.option("jobvr", b'V'),
+            lda: if side == b'L' { rows } else { n.max(1) }, ldb, ldc: rows, ldz: tall, ldu: rows, ldvt: n, ldvl: 1, ldvr: tall,
+            lwork: ample, lrwork: ample, liwork: ample, ..Default::default()
+        };
+        arguments
+    }
+}
+
+impl fmt::Display for Example {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.name)?;
+        self.dimensions.iter().try_for_each(|(name, size)| write!(f, " {name}={size}"))?;
+        self.options.iter().try_for_each(|&(name, letter)| write!(f, " {name}={}", letter as char))
+    }
+}

@@ -1,0 +1,98 @@
+//! A valid call of any routine: its driver, and what all drivers do alike.
+
+use super::arguments::Array;
+use super::driver::{Driver, Kind};
+use super::source::{Checked, Source, ensure};
+use super::steps::{Steps, allocated};
+use crate::caller::{CallerMemory, CpuProduct, Integers, Output, Outputs};
+use crate::cost::{Reason, Work};
+use crate::device::Result;
+use crate::matrix::{Host, Matrix, Operand, OwnedMatrix};
+use crate::name::Name;
+use crate::transfer::Pipeline;
+use std::sync::Arc;
+
+pub trait Routine: Send + Sync {
+    fn work(&self) -> Work;
+
+    fn operands(&self) -> Vec<Operand>;
+
+    /// The last check before offloading. `query` asks the CPU routine for its workspace sizes.
+    fn check_workspace(&self, query: &dyn Fn(), memory: &CallerMemory) -> Checked<()>;
+
+    /// Computes one device's share of the call, and returns what is still to be committed.
+    fn run(&self, pipeline: &mut Pipeline) -> Result<Outputs>;
+
+    fn run_on_cpu(&self, memory: &CallerMemory) -> Option<Outputs>;
+
+    fn split(&self, cpu_share: f64) -> Option<Split>;
+}
+
+/// A product that the CPU and the GPU share, as `CPU_RATIO` asks.
+pub struct Split {
+    pub on_gpu: Arc<dyn Routine>,
+    pub on_cpu: CpuProduct,
+    /// The GPU's part, should the CPU have to take it over.
+    pub fallback: CpuProduct,
+}
+
+struct Valid<D> {
+    driver: D,
+    name: Name,
+    volume: u64,
+    info: Integers,
+    work: Matrix<Host>,
+    lwork: usize,
+}
+
+pub fn check<D: Driver>(x: &Source) -> Checked<Arc<dyn Routine>> {
+    if [x.lwork, x.lrwork, x.liwork].contains(&-1) {
+        return Err(Reason::Query);
+    }
+    let (driver, info, work) = (D::check(x)?, x.integers(Array::Info, 1), x.vector(Array::Work, 1));
+    ensure(driver.enough_work().is_none() || x.lwork >= 1)?;
+    Ok(Arc::new(Valid { driver, name: x.name, volume: D::volume(x), info, work, lwork: x.lwork as usize }))
+}
+
+impl<D: Driver> Routine for Valid<D> {
+    fn work(&self) -> Work {
+        let shapes = self.driver.operands().into_iter().map(|operand| operand.shape());
+        let work = Work::new(self.name, self.volume, self.driver.effort(), shapes);
+        Work { needs_solver: D::NEEDS.is_some(), bytes_shared: self.driver.shared_bytes(), ..work }
+    }
+
+    fn operands(&self) -> Vec<Operand> {
+        self.driver.operands().into_iter().collect()
+    }
+
+    /// LAPACK leaves the best workspace sizes in the work arrays, and so does its query. The best size is also enough,
+    /// which spares us the exact minimum of each path through each routine.
+    fn check_workspace(&self, query: &dyn Fn(), memory: &CallerMemory) -> Checked<()> {
+        let Some(enough) = self.driver.enough_work() else { return Ok(()) };
+        query();
+        ensure(self.lwork >= enough.min(memory.view(self.work).get(0, 0).re as usize))
+    }
+
+    fn run(&self, pipeline: &mut Pipeline) -> Result<Outputs> {
+        D::NEEDS.map_or(Ok(()), |feature| pipeline.require(feature, self.name.precision))?;
+        let mut outputs = self.driver.run(&mut Steps(pipeline))?;
+        // Left whole, such an input would hide a program's reuse of it until a smaller call ran on the CPU.
+        if let Some(diagonal) = self.driver.destroyed().map(|a| a.diagonal()) {
+            outputs.push(Output::Values(
+                diagonal,
+                allocated(OwnedMatrix::zeros(self.name.precision, 1, diagonal.cols()))?,
+            ));
+        }
+        outputs.extend((D::KIND == Kind::Lapack).then(|| Output::Integers(self.info, vec![0])));
+        Ok(outputs)
+    }
+
+    fn run_on_cpu(&self, memory: &CallerMemory) -> Option<Outputs> {
+        self.driver.run_on_cpu(memory)
+    }
+
+    fn split(&self, cpu_share: f64) -> Option<Split> {
+        let (driver, [fallback, on_cpu]) = self.driver.split(cpu_share)?;
+        Some(Split { on_gpu: Arc::new(Self { driver, ..*self }), on_cpu, fallback })
+    }
+}

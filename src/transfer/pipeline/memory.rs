@@ -1,0 +1,168 @@
+//! The memory that a call works in: the device's, the host's, and the caller's own.
+
+use super::{Pipeline, Target};
+use crate::caller::Integers;
+use crate::cost::Strategy;
+use crate::device::{Error, Result};
+use crate::matrix::{Access, Gpu, Host, MatMut, MatRef, Matrix, Memory, Operand, OwnedMatrix, Raw, Shape, ranges};
+use crate::scalar::Precision;
+use crate::transfer::address_map::Kind;
+use crate::transfer::arena::ALIGNMENT;
+use crate::transfer::copy_pool::BackgroundTask;
+use crate::transfer::magnitude::ValueCheck;
+use crate::transfer::pages::{self, HUGE_PAGE_BYTES};
+use crate::transfer::region::{Region, leading_dimension};
+use crate::transfer::undo::Undo;
+use std::sync::Arc;
+
+/// A device that cannot spare this much is as good as full.
+const LEAST_REGION_BYTES: usize = 1 << 20;
+
+impl Pipeline<'_> {
+    /// Device memory with no particular contents, valid for this call.
+    pub fn scratch(&mut self, precision: Precision, rows: usize, cols: usize) -> Result<Matrix<Gpu>> {
+        let ld = leading_dimension(rows);
+        let bytes = ld.checked_mul(cols).and_then(|n| n.checked_mul(precision.bytes())).ok_or(Error::OutOfMemory)?;
+        let start = self.resources.device_memory.take(bytes, &mut self.resources.device)?;
+        Ok(Shape::new(precision, rows, cols, ld).at(start))
+    }
+
+    /// As much device memory as is `wanted`, or else as much as may be had. It takes the place of
+    /// all that the call has had so far.
+    pub fn reserve(&mut self, wanted: usize) -> Result<Region> {
+        self.flush()?;
+        let (arena, device) = (&mut self.resources.device_memory, &mut self.resources.device);
+        arena.reset();
+        let mut bytes = wanted.max(1).next_multiple_of(ALIGNMENT);
+        if !arena.has_room(bytes) {
+            arena.release_unused(device);
+            if device.with(|device| device.room())? < bytes {
+                device.with(|device| device.trim());
+                bytes = bytes.min(device.with(|device| device.room())?);
+            }
+        }
+        loop {
+            bytes -= bytes % ALIGNMENT;
+            match arena.take(bytes, device) {
+                // Another process got there first, or what is free is in pieces.
+                Err(Error::OutOfMemory) if bytes > LEAST_REGION_BYTES => bytes /= 2,
+                taken => return taken.map(|start| Region { start, bytes }),
+            }
+        }
+    }
+
+    /// Keeps a matrix for the call, so that copies to and from it can be queued.
+    pub fn hold(&mut self, matrix: OwnedMatrix) -> Matrix<Host> {
+        let place = matrix.shape().placed(Host::Scratch { index: self.held.len(), offset: 0 });
+        self.held.push(Some(matrix));
+        place
+    }
+
+    /// Gives back what [`Self::hold`] was given, once every queued copy is done.
+    pub fn release(&mut self, matrix: Matrix<Host>) -> Result<OwnedMatrix> {
+        let Host::Scratch { index, .. } = matrix.memory() else { panic!("the matrix is the caller's") };
+        self.flush().map(|()| self.held[index].take().expect("a matrix that is held"))
+    }
+
+    /// One of the caller's matrices. No download may be under way.
+    pub fn view(&self, matrix: Matrix<Host>) -> MatRef<'_> {
+        assert!(self.down.is_idle());
+        // SAFETY: the caller's memory is borrowed for the pipeline's life. Only a download writes it, and queueing one
+        // takes an exclusive borrow of `self`.
+        unsafe { self.job.arrays.locate(matrix, false).borrow() }
+    }
+
+    pub fn integers(&self, integers: Integers) -> Vec<i64> {
+        // SAFETY: the caller's memory is borrowed for the pipeline's life.
+        unsafe { self.job.arrays.integers(integers) }
+    }
+
+    /// Waits for the downloads into `target`, and lends it for writing beside another of the caller's matrices.
+    pub fn view_result(&mut self, target: &Target, input: Matrix<Host>) -> Result<(MatMut<'_>, MatRef<'_>)> {
+        self.flush()?;
+        let [result, input] =
+            [(target.host, true), (input, false)].map(|(own, writes)| self.job.arrays.locate(own, writes));
+        target.undo.iter().for_each(|undo| undo.save(result));
+        // SAFETY: the flush left no copy under way, the input is saved, and the routine's contract keeps its outputs
+        // apart from its other arrays.
+        Ok(unsafe { (result.borrow_mut(), input.borrow()) })
+    }
+
+    pub(super) fn locate(&mut self, matrix: Matrix<Host>, writes: bool) -> Matrix<Raw> {
+        let Host::Scratch { index, offset } = matrix.memory() else { return self.job.arrays.locate(matrix, writes) };
+        let whole = self.held[index].as_mut().expect("a matrix that is held").as_mut().raw();
+        assert!(offset + matrix.span() <= whole.span());
+        matrix.shape().at(whole.memory().advanced(offset))
+    }
+
+    /// Has idle threads get `operand` ready to be written.
+    pub fn target(&mut self, operand: Operand) -> Result<Target> {
+        let host = self.locate(operand.matrix, true);
+        let undo = match operand.access {
+            Access::Read => panic!("the operand is not to be written"),
+            _ if self.mapped.is_resident(host) => None,
+            Access::Write => {
+                self.populate(host);
+                None
+            }
+            Access::Replace | Access::Update => Some(self.protect(host)?),
+        };
+        Ok(Target { host: operand.matrix, undo })
+    }
+
+    fn populate(&self, host: Matrix<Raw>) {
+        let extent = host.extent();
+        // Where the matrix is a small block of a larger array, most of these pages are not its own.
+        let dense = extent.len() <= 2 * host.bytes();
+        if dense && extent.len() >= HUGE_PAGE_BYTES && pages::is_fresh(extent.start + extent.len() / 2) {
+            pages::prefer_huge(extent.clone());
+            // One thread to a huge page, or two would each clear one and the loser's be thrown away.
+            let huge_pages = ranges(extent.start & !(HUGE_PAGE_BYTES - 1)..extent.end, HUGE_PAGE_BYTES);
+            self.resources
+                .pool
+                .prepare(huge_pages.map(|page| BackgroundTask::Populate(page.start.max(extent.start)..page.end)));
+        }
+    }
+
+    fn protect(&mut self, host: Matrix<Raw>) -> Result<Arc<Undo>> {
+        // SAFETY: the operand is writable, and the copy threads are drained before its borrow ends.
+        let undo = Arc::new(unsafe { Undo::new(host, &self.resources.undo_memory) }?);
+        self.job.keep(Arc::clone(&undo));
+        let strips = ranges(0..host.cols(), undo.width());
+        self.resources.pool.prepare(strips.map(|cols| BackgroundTask::Save(Arc::clone(&undo), host.columns(cols))));
+        Ok(undo)
+    }
+
+    /// One of the caller's matrices for a kernel to read where it lies, if the call's strategy and its alignment allow.
+    pub fn in_place(&self, host: Matrix<Host>) -> Option<Matrix<Gpu>> {
+        self.addressable(self.job.arrays.locate(host, false), false)
+    }
+
+    /// Likewise a block of `target`, for a kernel to write. Its contents are saved first.
+    pub fn in_place_for_writing(&self, host: Matrix<Host>, target: &Target) -> Option<Matrix<Gpu>> {
+        let host = self.job.arrays.locate(host, true);
+        self.addressable(host, true).inspect(|_| target.undo.iter().for_each(|undo| undo.save(host)))
+    }
+
+    fn addressable(&self, host: Matrix<Raw>, writes: bool) -> Option<Matrix<Gpu>> {
+        let (gpu, kind) = self.mapped.find(host, writes)?;
+        let allowed = matches!(self.job.route.strategy, Strategy::Mapped | Strategy::Direct) && kind != Kind::Resident;
+        (allowed && gpu.address().is_multiple_of(host.precision().bytes())).then_some(gpu)
+    }
+
+    /// A number above the real and imaginary parts of all that is not NaN in one of the caller's matrices.
+    pub fn bound(&self, host: Matrix<Host>) -> f64 {
+        let largest = self.max_magnitude(host.precision(), ValueCheck::IgnoringNan);
+        largest.iter().for_each(|largest| self.resources.pool.measure(largest, self.view(host)));
+        let finite = largest.filter(|largest| largest.is_finite());
+        finite.map_or(f64::INFINITY, |largest| 2f64.powi(i32::from(largest.exponent()) + 1))
+    }
+
+    /// Checks one of the caller's matrices that no copy thread moves.
+    pub fn inspect(&self, host: Matrix<Host>, check: ValueCheck) -> Result<()> {
+        self.max_magnitude(host.precision(), check).map_or(Ok(()), |largest| {
+            self.resources.pool.measure(&largest, self.view(host));
+            largest.verdict()
+        })
+    }
+}
