@@ -13,10 +13,24 @@ ZSH_COMPLETIONS := share/zsh/site-functions
 HOST_ARCH = $(subst x86_64,amd64,$(subst aarch64,arm64,$(shell uname -m)))
 HOST_COMMAND = $(if $(filter-out $(HOST_ARCH),$(ARCH)),target/release,$(BUILT))/offblas
 
-.PHONY: build install uninstall deb wheel demo test test-arm64 test-outside test-packages lint bench
+BUILD_PACKAGES := gcc libc6-dev libopenblas0
+TEST_PACKAGES := binutils libblas3 liblapack3 libopenblas64-0 libblas-test liblapack-test r-base-core octave python3-numpy python3-scipy \
+  g++ gfortran libblas-dev liblapacke-dev libarmadillo-dev libblis4-serial openmpi-bin scalapack-mpi-test r-cran-mass
+ARM64_PACKAGES := binutils qemu-user
+LINT_PACKAGES := shellcheck
+
+FOR_TESTS := --locked --config tests/cargo-profiles.toml
+EMULATED := $(FOR_TESTS) --features offblas-core/emulated
+PYTEST := $(VENV)/bin/python -m pytest
+ON_ALL_CORES := --numprocesses auto --maxprocesses 8 --dist worksteal
+# Where `gate` writes its result, and the folder of an older build to compare with.
+RESULT := target/gate.json
+BASELINE :=
+
+.PHONY: build install uninstall deb wheel demo tools test test-arm64 test-outside test-packages lint gate bench
 
 build:
-	@$(INSTALL) gcc libc6-dev libopenblas0
+	@$(INSTALL) $(BUILD_PACKAGES)
 	$(if $(ARCH),scripts/build-portable $(ARCH),cargo build --release --locked)
 	$(if $(filter $(BUILT)/offblas,$(HOST_COMMAND)),,cargo build --release --locked)
 
@@ -57,18 +71,21 @@ demo: build
 	@$(INSTALL) r-base-core
 	OFFBLAS_GPU_START=eager OFFBLAS_TRACE_LOG_ENABLED=1 target/release/offblas run --report -- Rscript examples/demo.R
 
+# What `test`, `test-arm64` and `lint` install. After this they can run side by side.
+tools: $(VENV)/ready target/venv-numpy1/ready target/arm64-root/ready
+	@$(INSTALL) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(ARM64_PACKAGES) $(LINT_PACKAGES)
+
 test: build $(VENV)/ready target/venv-numpy1/ready
-	@$(INSTALL) binutils libblas3 liblapack3 libopenblas64-0 libblas-test liblapack-test r-base-core octave python3-numpy python3-scipy \
-	  g++ gfortran libblas-dev liblapacke-dev libarmadillo-dev libblis4-serial openmpi-bin scalapack-mpi-test r-cran-mass
-	cargo build --locked --features offblas-core/emulated
-	cargo test --locked --features offblas-core/emulated
-	$(VENV)/bin/python -m pytest
+	@$(INSTALL) $(TEST_PACKAGES)
+	cargo build $(EMULATED)
+	cargo test $(EMULATED)
+	$(PYTEST) $(ON_ALL_CORES)
 
 # The aarch64 build under QEMU, with Debian's arm64 packages.
 test-arm64: $(VENV)/ready target/arm64-root/ready
-	@$(INSTALL) binutils qemu-user
-	scripts/build-portable arm64
-	$(VENV)/bin/python -m pytest -m arm64 tests/test_arm64.py
+	@$(INSTALL) $(ARM64_PACKAGES)
+	scripts/build-portable arm64 --quick
+	$(PYTEST) $(ON_ALL_CORES) -m arm64 tests/conformance/test_arm64.py
 
 target/arm64-root/ready:
 	scripts/fetch-arm64-root $(@D)
@@ -78,23 +95,26 @@ target/arm64-root/ready:
 test-outside: $(VENV)/ready
 	@$(INSTALL) libopenblas0 r-base-core
 	$(VENV)/bin/pip install --quiet hypothesis scikit-learn
-	cargo build --locked --features offblas-core/emulated
-	$(VENV)/bin/python -m pytest -s -m outside tests/test_outside.py
+	cargo build $(EMULATED)
+	$(PYTEST) -s -m outside tests/conformance/test_outside.py
 
 # The slow checks of the packages. They download a Debian system and NVIDIA's and Intel's wheels, and most need root.
 test-packages: build $(VENV)/ready
 	@$(INSTALL) buildah debootstrap git liblapacke-dev lintian qemu-user
-	$(VENV)/bin/python -m pytest -m slow
+	$(PYTEST) -m slow
 
 lint: $(VENV)/ready
-	@$(INSTALL) shellcheck
+	@$(INSTALL) $(LINT_PACKAGES)
 	cargo fmt --all --check
-	cargo clippy --locked --all-targets -- -D warnings
-	cargo clippy --locked --all-targets --features offblas-core/emulated -- -D warnings
+	cargo clippy $(FOR_TESTS) --all-targets -- -D warnings
+	cargo clippy $(EMULATED) --all-targets -- -D warnings
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 	shellcheck .ci/run scripts/* tests/run-on-gpu $(addprefix packaging/debian/,offblas-select postinst prerm postrm)
+
+gate: build $(VENV)/ready
+	$(VENV)/bin/python bench/gate.py $(BUILT) --output "$(RESULT)" $(if $(BASELINE),--baseline "$(BASELINE)")
 
 bench: build $(VENV)/ready
 	@$(INSTALL) r-base-core

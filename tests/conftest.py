@@ -4,13 +4,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import HERE, Build
-from native import Native
+from support.harness import TESTS, Build
+from support.native import Native
 
 
 def pytest_addoption(parser):
-    parser.addoption("--release", type=Path, default=HERE.parent / "target/release", help="the release build")
-    parser.addoption("--emulated", type=Path, default=HERE.parent / "target/debug", help="the emulated build")
+    parser.addoption("--release", type=Path, default=TESTS.parent / "target/release", help="the release build")
+    parser.addoption("--emulated", type=Path, default=TESTS.parent / "target/debug", help="the emulated build")
     parser.addoption("--gpu", action="store_true", help="offload with the release build, to a real GPU")
 
 
@@ -29,7 +29,7 @@ def no_gpu(request, tmp_path_factory):
 def forced(request, on_gpu, tmp_path_factory):
     """A build that has a device, with every valid call offloaded."""
     folder = request.config.getoption("--release" if on_gpu else "--emulated")
-    return Build(folder, tmp_path_factory, "gpu", OFFBLAS_MODE="gpu")
+    return Build(folder, tmp_path_factory, "gpu", is_emulated=not on_gpu, OFFBLAS_MODE="gpu")
 
 
 @pytest.fixture(scope="session", params=["no_gpu", "forced"])
@@ -60,7 +60,7 @@ def native(forced):
 def compile_c(tmp_path_factory):
     def build(name, *flags):
         output = tmp_path_factory.mktemp("c") / name
-        source = HERE / f"programs/{name}.c"
+        source = TESTS / f"programs/{name}.c"
         subprocess.run(["cc", "-O1", "-pthread", "-o", output, source, *flags], check=True)
         return output
 

@@ -6,8 +6,8 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from harness import need
-from tools import REPOSITORY, Overlay, output_of
+from support.harness import need
+from support.packages import REPOSITORY, Overlay, output_of
 
 
 @pytest.fixture(scope="session")

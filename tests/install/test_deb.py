@@ -1,8 +1,8 @@
 """The Debian package, installed by dpkg into a throwaway copy of this system."""
 
 import pytest
-from harness import HERE, SYSTEM_LIBRARIES, need
-from tools import PROGRAMS, assert_right, assert_runs_programs, output_of
+from support.harness import SYSTEM_LIBRARIES, TESTS, need
+from support.packages import PROGRAMS, assert_right, assert_runs_programs, output_of
 
 LIBRARIES = ("libblas.so.3", "liblapack.so.3")
 BLAS, LAPACK = GROUPS = [f"{library}-{SYSTEM_LIBRARIES.name}" for library in LIBRARIES]
@@ -43,8 +43,8 @@ def test_once_selected_it_serves_every_kind_of_program(system, deb, no_gpu, tmp_
 
     session = run(need("Rscript"), "-e", "cat(sessionInfo()$BLAS, sessionInfo()$LAPACK)")
     assert session.stdout.split() == [SYSTEM_LIBRARY] * 2
-    assert_right(no_gpu, run("Rscript", HERE / "clients/products.R", SYSTEM_LIBRARY), "dgemm", "dgesdd")
-    assert_right(no_gpu, run("/usr/bin/python3", HERE / "clients/products.py"), "dgemm", "zgesdd")
+    assert_right(no_gpu, run("Rscript", TESTS / "clients/products.R", SYSTEM_LIBRARY), "dgemm", "dgesdd")
+    assert_right(no_gpu, run("/usr/bin/python3", TESTS / "clients/products.py"), "dgemm", "zgesdd")
     for compiler, source, library, routine in [
         ("cc", "blas.c", "-lblas", "dgemm"),
         ("cc", "lapacke.c", "-llapacke", "dgesv"),

@@ -5,8 +5,8 @@ import shutil
 import ssl
 
 import pytest
-from harness import HERE, need, parse_trace
-from tools import REPOSITORY, output_of
+from support.harness import TESTS, need, parse_trace
+from support.packages import REPOSITORY, output_of
 
 pytestmark = pytest.mark.slow
 
@@ -27,7 +27,7 @@ class Buildah:
     def run(self, container, *command):
         """Its output, and the routines that went through offblas."""
         trace = ["--env=OFFBLAS_TRACE_LOG_ENABLED=1", "--env=OFFBLAS_LOGFILE=stdout"]
-        output = self("run", *trace, f"--volume={HERE}/clients:/clients:ro", container, "--", *command)
+        output = self("run", *trace, f"--volume={TESTS}/clients:/clients:ro", container, "--", *command)
         own = [line for line in output.splitlines() if not line.startswith("offblas: ")]
         return "\n".join(own), {f"{line.routine}[{line.route}]" for line in parse_trace(output)}
 

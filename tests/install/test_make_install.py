@@ -1,7 +1,7 @@
 """`make install` and `make uninstall`."""
 
-from harness import HERE, need
-from tools import PROGRAMS, assert_right, assert_runs_programs, output_of
+from support.harness import TESTS, need
+from support.packages import PROGRAMS, assert_right, assert_runs_programs, output_of
 
 
 def files_in(folder):
@@ -23,7 +23,7 @@ def test_an_installed_prefix_serves_programs(make, no_gpu, tmp_path):
     output_of("cc", PROGRAMS / "blas.c", "-o", program, *flags, "-lblas")
     assert_right(no_gpu, no_gpu.run(program, via=None), "dgemm")
 
-    script = [need("Rscript"), HERE / "clients/products.R", libraries / "libblas.so.3"]
+    script = [need("Rscript"), TESTS / "clients/products.R", libraries / "libblas.so.3"]
     result = no_gpu.run(*script, via=None, R_LD_LIBRARY_PATH=f"{libraries}:/usr/lib/R/lib")
     assert_right(no_gpu, result, "dgemm", "dgesdd")
 

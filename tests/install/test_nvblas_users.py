@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import HERE, SYSTEM_LIBRARIES, need, parse_trace
-from tools import output_of
+from support.harness import SYSTEM_LIBRARIES, TESTS, need, parse_trace
+from support.packages import output_of
 
 NOBODY = 65534
 # Without these the harness names an empty config, and the user's own could be found.
@@ -72,12 +72,12 @@ def test_a_set_uid_program_reads_neither_the_environment_nor_a_users_file(no_gpu
         folder.chmod(0o755)
         program, copy = folder / "program", shutil.copy(getattr(no_gpu, library), folder)
         flags = ["-pthread", "-rdynamic", "-Wl,--no-as-needed", copy, "-l:libblas.so.3", "-lm"]
-        output_of("cc", HERE / "programs/guest.c", "-o", program, *flags)
+        output_of("cc", TESTS / "programs/guest.c", "-o", program, *flags)
         (folder / "offblas").mkdir()
         for file in ("nvblas.conf", "offblas/offblas.conf"):
             (folder / file).write_text("NVBLAS_TRACE_LOG_ENABLED")
         sources = [
-            {"OFFBLAS_TRACE_LOG_ENABLED": "1", "OFFBLAS_CONFIG_FILE": HERE / "empty.conf"},
+            {"OFFBLAS_TRACE_LOG_ENABLED": "1", "OFFBLAS_CONFIG_FILE": TESTS / "empty.conf"},
             {"OFFBLAS_CONFIG_FILE": "nvblas.conf"},
             {"NVBLAS_CONFIG_FILE": "nvblas.conf"},
             {"XDG_CONFIG_HOME": folder} if library == "system" else {},

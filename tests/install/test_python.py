@@ -5,8 +5,8 @@ import sys
 import textwrap
 
 import pytest
-from harness import HERE, need
-from tools import REPOSITORY, assert_right
+from support.harness import TESTS, python_with_numpy
+from support.packages import REPOSITORY, assert_right
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def python(either, tmp_path):
 
 
 def test_enable_reaches_numpy_and_scipy_with_no_preload(python, either):
-    script = f"import runpy; offblas.enable(); runpy.run_path({str(HERE / 'clients/decompositions.py')!r})"
+    script = f"import runpy; offblas.enable(); runpy.run_path({str(TESTS / 'clients/decompositions.py')!r})"
     assert_right(either, python(script), "dgesv", "zgesdd", "dsyevr")
 
 
@@ -38,14 +38,7 @@ def test_enable_is_never_too_late_once_offblas_serves_numpy(python):
     script = "import numpy; offblas.enable(); print(offblas.status()['role'])"
     assert python(f"offblas.enable(); {script}").stdout == "preload\n"
     assert python(script, via="preload").stdout == "preload\n"
-    if (
-        python(
-            "import importlib.util as u; print(bool(u.find_spec('numpy')))", interpreter=need("/usr/bin/python3")
-        ).stdout
-        != "True\n"
-    ):
-        pytest.skip("/usr/bin/python3 has no NumPy")
-    assert python(script, via="system", interpreter="/usr/bin/python3").stdout == "system\n"
+    assert python(script, via="system", interpreter=python_with_numpy("/usr/bin/python3")).stdout == "system\n"
 
 
 def test_importing_loads_nothing_and_asking_says_how_to(python):

@@ -1,8 +1,8 @@
 """The R package, on the build under test."""
 
 import pytest
-from harness import need
-from tools import REPOSITORY, output_of
+from support.harness import need
+from support.packages import REPOSITORY, output_of
 
 SOURCE = REPOSITORY / "r-bindings"
 

@@ -5,8 +5,8 @@ import sys
 import zipfile
 
 import pytest
-from harness import HERE, need
-from tools import REPOSITORY, assert_right, assert_runs_programs, output_of
+from support.harness import TESTS, need
+from support.packages import REPOSITORY, assert_right, assert_runs_programs, output_of
 
 
 def pip(venv, *arguments):
@@ -16,7 +16,7 @@ def pip(venv, *arguments):
 def assert_works(venv, no_gpu):
     (library,) = venv.glob("lib/*/site-packages/offblas/lib/liboffblas.so")
     assert_runs_programs(no_gpu, [venv / "bin/offblas"], library)
-    script = f"import offblas, runpy; offblas.enable(); runpy.run_path({str(HERE / 'clients/products.py')!r})"
+    script = f"import offblas, runpy; offblas.enable(); runpy.run_path({str(TESTS / 'clients/products.py')!r})"
     assert_right(no_gpu, no_gpu.run(venv / "bin/python", "-c", script, via=None), "dgemm", "zsyrk")
 
 

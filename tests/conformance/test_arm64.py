@@ -1,0 +1,59 @@
+"""The aarch64 build under QEMU. `make test-arm64` prepares and runs these."""
+
+import re
+import subprocess
+
+import pytest
+from support.harness import TESTS, Build, need
+from support.netlib import run_tester
+
+pytestmark = pytest.mark.arm64
+
+BUILT, ROOT = TESTS.parent / "target/arm64-quick", TESTS.parent / "target/arm64-root"
+LIBRARIES = ROOT / "usr/lib/aarch64-linux-gnu"
+CROSS_COMPILER = [TESTS.parent / "target/venv-zig/bin/python", "-m", "ziglang", "cc", "-target", "aarch64-linux-gnu"]
+
+
+class UnderQemu(Build):
+    def run(self, *command, via, **options):
+        """The variables are the guest's alone, or QEMU itself would be given the library."""
+        folders = [LIBRARIES / "openblas-pthread", LIBRARIES, ROOT / "lib/aarch64-linux-gnu"]
+        path = ":".join(map(str, ([self.alternatives] if via == "system" else []) + folders))
+        preload = ["-E", f"LD_PRELOAD={self.preload}"] if via == "preload" else []
+        qemu = [need("qemu-aarch64"), "-cpu", "cortex-a57", "-L", ROOT, "-E", f"LD_LIBRARY_PATH={path}", *preload]
+        return super().run(*qemu, *command, via=None, **options)
+
+
+@pytest.fixture(scope="module")
+def arm64(tmp_path_factory):
+    return UnderQemu(BUILT, tmp_path_factory, "cpu", OPENBLAS_NUM_THREADS="1")
+
+
+@pytest.mark.parametrize("level", [1, 2, 3])
+@pytest.mark.parametrize("letter", "sdcz")
+@pytest.mark.parametrize("interface", ["blas", "cblas"])
+def test_as_the_system_library(arm64, interface, letter, level):
+    run_tester(arm64, interface, letter, level, "system", netlib=LIBRARIES)
+
+
+@pytest.mark.parametrize("letter", "sdcz")
+def test_preloaded(arm64, letter):
+    run_tester(arm64, "blas", letter, 3, "preload", netlib=LIBRARIES)
+
+
+@pytest.mark.parametrize("via", ["preload", "system"])
+def test_the_callers_frame_is_not_written(arm64, tmp_path, via):
+    program, source = tmp_path / "caller_frame", TESTS / "programs/caller_frame.c"
+    subprocess.run([*CROSS_COMPILER, "-o", program, source], check=True)
+    assert arm64.run(program, via=via, trace=False).stdout.split() == ["9", "9"]
+
+
+def test_the_command(arm64):
+    result = arm64.run(arm64.command, "explain", "--profile", "jetson-nano", "ssyrk", 2800, via=None)
+    assert "GPU (gpu-faster)" in result.stdout
+
+
+@pytest.mark.parametrize("file", ["offblas", "liboffblas.so", "liboffblas_system.so"])
+def test_jetpack_4s_glibc_is_enough(file):
+    versions = subprocess.run(["readelf", "--version-info", BUILT / file], check=True, capture_output=True, text=True)
+    assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", versions.stdout))) <= 27

@@ -1,0 +1,63 @@
+"""Other projects' own tests, with every valid call offloaded. They take minutes, and run only with `-m outside`."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from support.harness import TESTS, need, need_module
+
+pytestmark = pytest.mark.outside
+
+SUITES = ["numpy.linalg", "scipy.linalg", "sklearn.decomposition", "sklearn.linear_model"]
+# R's help pages that print eigenvectors, singular vectors or what is made of them.
+SIGNS_LEFT_OPEN = {"eigen", "svd", "cancor", "cmdscale", "prcomp", "princomp"}
+
+
+def counts(result):
+    offloaded = sum(count for line, count in result.trace.items() if line.route == "gpu")
+    return f"{offloaded} of {result.trace.total()} calls offloaded" if offloaded else ""
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_python_suite(forced, suite):
+    need_module("hypothesis")
+    need_module(suite.split(".")[0])
+    (root,) = need_module(suite).submodule_search_locations
+    # The whole package's conftest.py has fixtures that the suite needs.
+    options = ["--rootdir", root, "--confcutdir", Path(root).parent, "-c", os.devnull, "-p", "no:cacheprovider"]
+    options += ["-q", "-rfE", "--tb=no", "-m", "not slow and not xslow"]
+
+    def failures(*selection, via):
+        command = [sys.executable, "-m", "pytest", *options, *selection]
+        result = forced.run(*command, via=via, status=None, timeout=3000, COLUMNS=500)
+        summary = result.stdout.splitlines()[-1]
+        assert re.search(r"\d+ (passed|failed)", summary) and "error" not in summary, result.stdout[-2000:]
+        return result, set(re.findall(r"^FAILED (.*?)(?: - .*)?$", result.stdout, re.MULTILINE))
+
+    result, ours = failures(root, via="preload")
+    print(suite, result.stdout.splitlines()[-1], counts(result))
+    print(*re.findall(r"^FAILED .*", result.stdout, re.MULTILINE), sep="\n")
+    assert counts(result)
+    # The names are relative to each run's folder, and those are side by side.
+    plain = failures(*ours, via=None)[1] if ours else set()
+    assert ours - plain == set()
+
+
+def test_r_examples(forced):
+    """Their printed output is compared, but for digits lost to rounding and the signs that LAPACK leaves open."""
+    plain, ours = (forced.run(need("Rscript"), TESTS / "clients/examples.R", via=via) for via in (None, "preload"))
+    print("R", counts(ours))
+    assert counts(ours)
+    number = r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+    topics = [
+        dict(re.findall(r"^== (\S+)\n(.*?)(?=^== |\Z)", run.stdout, re.MULTILINE | re.DOTALL)) for run in (plain, ours)
+    ]
+    assert len(topics[0]) > 25
+    for topic, text in topics[0].items():
+        expected, found = ([float(x) for x in re.findall(number, each)] for each in (text, topics[1][topic]))
+        if topic in SIGNS_LEFT_OPEN:
+            expected, found = ([abs(x) for x in each] for each in (expected, found))
+        # nls prints its stopping criterion, which rests on difference quotients and is good to the root of roundoff.
+        assert found == pytest.approx(expected, rel=1e-3, abs=1e-7 if topic == "nls" else 1e-9), topic

@@ -1,0 +1,73 @@
+"""Runs the tools that build and install packages."""
+
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from support.harness import TESTS, need
+
+REPOSITORY = TESTS.parent
+PROGRAMS = TESTS / "install/programs"
+
+
+def output_of(*command, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False, **options)
+    assert result.returncode == 0, f"{command}\n{result.stdout[-3000:]}{result.stderr[-3000:]}"
+    return result.stdout
+
+
+class Overlay:
+    """This machine's files under a layer in memory that takes every change, in a mount namespace of its own.
+
+    Only the `shared` folders can be changed for real.
+    """
+
+    MOUNT = """
+        mount -t tmpfs tmpfs "$PWD"; cd "$PWD"; mkdir upper work root
+        mount -t overlay overlay -o lowerdir=/,upperdir=upper,workdir=work root
+        mount -t proc proc root/proc
+        mkdir -p "root$1"; mount --bind -o ro "$1" "root$1"; shift
+        for folder; do mkdir -p "root$folder"; mount --bind "$folder" "root$folder"; done
+        echo mounted; read -r _
+    """
+
+    def __init__(self, folder, shared):
+        command = [need("unshare"), "--mount", "sh", "-ec", self.MOUNT, "sh", REPOSITORY, *shared]
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        self.holder = subprocess.Popen(command, cwd=folder, text=True, **pipes)
+        if self.holder.stdout.readline() != "mounted\n":
+            pytest.skip(f"cannot mount a throwaway copy of this system: {self.holder.communicate()[1]}")
+        self.enter = ["nsenter", "--mount", f"--target={self.holder.pid}", "chroot", folder / "root"]
+
+    def run(self, *command):
+        return output_of(*self.enter, *command)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.holder.communicate()
+
+
+def assert_runs_programs(build, command, library):
+    """An installed `offblas run` preloads `library`, and is otherwise invisible to the program."""
+
+    def run(*arguments, **options):
+        return build.run(*command, "run", "--", *arguments, via=None, **options)
+
+    own, ours = run("printenv", "LD_PRELOAD", LD_PRELOAD="libm.so.6").stdout.split(":")
+    assert own == "libm.so.6" and ours.endswith("liboffblas.so\n")
+    assert str(library) in run("cat", "/proc/self/maps").stdout
+    run("sh", "-c", "exit 42", status=42)
+    for number in (signal.SIGTERM, signal.SIGPIPE, signal.SIGXFSZ):
+        run("sh", "-c", f"ulimit -c 0; kill -{number:d} $$", status=-number)
+    assert run("printenv", "LC_CTYPE", LC_CTYPE="C", LC_ALL="").stdout == "C\n"
+    assert_right(build, run(sys.executable, TESTS / "clients/products.py"), "dgemm", "zsyrk")
+
+
+def assert_right(build, result, *routines):
+    """The client checked its answers, and its calls went through offblas."""
+    assert (result.stdout, result.stderr) == ("right\n", "")
+    build.assert_routed(result, routines)
