@@ -27,7 +27,7 @@ ON_ALL_CORES := --numprocesses auto --maxprocesses 8 --dist worksteal
 RESULT := target/gate.json
 BASELINE :=
 
-.PHONY: build install uninstall deb wheel demo tools test test-arm64 test-outside test-packages lint gate bench
+.PHONY: build install uninstall deb wheel demo tools test test-arm64 test-outside test-packages lint gate figures bench
 
 build:
 	@$(INSTALL) $(BUILD_PACKAGES)
@@ -115,6 +115,12 @@ lint: $(VENV)/ready
 
 gate: build $(VENV)/ready
 	$(VENV)/bin/python bench/gate.py $(BUILT) --output "$(RESULT)" $(if $(BASELINE),--baseline "$(BASELINE)")
+
+# Rewrites the gate's tables in docs/benchmarks.md from bench/results/, and the README's chart from those.
+figures: $(VENV)/ready
+	$(VENV)/bin/pip install --quiet matplotlib
+	$(VENV)/bin/python bench/render.py
+	$(VENV)/bin/python bench/chart.py
 
 bench: build $(VENV)/ready
 	@$(INSTALL) r-base-core

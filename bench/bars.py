@@ -12,12 +12,13 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import overhead
 import processes
 import programs
 import same_bits
 import sweep
 import threads
-from common import BUILD, COMMAND, HERE, RUN, WARM, Row, bench, compiled, output, scratch, traced
+from common import BUILD, COMMAND, HERE, RUN, WARM, Row, bench, offloaded_routines, output, traced
 
 Targets = dict[str, tuple[float, str]]
 
@@ -31,25 +32,6 @@ LEVEL_3 = {
     "dsyrk:2800": (2.5, "nvblas-tuned"),
     "dsyrk:8192": (2.5, "nvblas-tuned"),
     "sgemm:4096": (2.5, "nvblas-tuned"),
-}
-REST_OF_LEVEL_3 = {
-    f"{routine}:4096": (2.5, "nvblas-tuned")
-    for routine in [
-        "dsymm",
-        "dsyrk",
-        "dsyr2k",
-        "dtrmm",
-        "dtrsm",
-        "zgemm",
-        "zsymm",
-        "zhemm",
-        "zsyrk",
-        "zherk",
-        "zsyr2k",
-        "zher2k",
-        "ztrmm",
-        "ztrsm",
-    ]
 }
 SHAPES = ["dsyrk:200x1000000:transposed", "dgemm:16384x16384x64:update"]
 LAPACK = {
@@ -82,8 +64,6 @@ FLOORS = {"dgemm:4096": 1.5, "dgemm:8192": 1.5} | {
 # Checking each of these results would take ten times as long as the calls.
 LARGE = ["--no-floor", "--back-to-back"]
 MOST_PINNED_MIB = 256
-MOST_OVERHEAD_NS = 10
-OVERHEAD_ROUNDS = 10
 
 
 def speed_up(case: str, times: dict[str, float], rival: str, least: float, offloaded: bool) -> Row:
@@ -112,6 +92,12 @@ def routines(targets: Targets, *options: str) -> Iterator[Row]:
     yield Row(
         "pinned memory", "most after any case", f"{pinned:.0f} MiB", f"{MOST_PINNED_MIB} MiB", pinned < MOST_PINNED_MIB
     )
+
+
+def rest_of_level_3() -> Iterator[Row]:
+    cases = [f"{own['name']}:4096" for own in offloaded_routines() if own["kind"] == "blas" and own["name"][0] in "dz"]
+    targets = {case: (2.5, "nvblas-tuned") for case in cases if case not in LEVEL_3}
+    return routines(targets, *LARGE, "--only", "nvblas-tuned,offblas")
 
 
 def shapes() -> Iterator[Row]:
@@ -193,28 +179,18 @@ def inner_calls() -> Iterator[Row]:
         yield speed_up(f"{case} on the CPU", times, "openblas", 0.9, ours["correct"])
 
 
-def overhead() -> Iterator[Row]:
-    program, system = compiled("overhead"), scratch()
-    (system / "libblas.so.3").symlink_to(BUILD / "liboffblas_system.so")
-    # Debian's libblas.so.3 is a wrapper of its own, so all three reach libopenblas.so.0's routine.
-    ways = {
-        "openblas": {"LD_PRELOAD": "libopenblas.so.0"},
-        "preloaded": {"LD_PRELOAD": f"{BUILD}/liboffblas.so:libopenblas.so.0"},
-        "system library": {"LD_LIBRARY_PATH": str(system)},
-    }
-    # They take turns, since the machine's speed drifts by more than the target.
-    rounds = [{way: float(output([program], **own)) for way, own in ways.items()} for _ in range(OVERHEAD_ROUNDS)]
-    times = {way: min(found[way] for found in rounds) for way in ways}
+def small_calls() -> Iterator[Row]:
+    times, most = overhead.nanoseconds(overhead.ways(BUILD)), overhead.MOST_NANOSECONDS
     base = times.pop("openblas")
     for way, time in times.items():
         measured, extra = f"openblas {base:.1f}, offblas {time:.1f} ns", time - base
-        yield Row(f"dgemm:2, {way}", measured, f"{extra:+.1f} ns", f"+{MOST_OVERHEAD_NS} ns", extra <= MOST_OVERHEAD_NS)
+        yield Row(f"dgemm:2, {way}", measured, f"{extra:+.1f} ns", f"+{most} ns", extra <= most)
 
 
 GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
-    "overhead": overhead,
+    "overhead": small_calls,
     "level3": lambda: routines(LEVEL_3),
-    "level3-rest": lambda: routines(REST_OF_LEVEL_3, *LARGE, "--only", "nvblas-tuned,offblas"),
+    "level3-rest": rest_of_level_3,
     "shapes": shapes,
     "limit": memory_limit,
     "sharing": sharing,

@@ -1,4 +1,4 @@
-"""Draws docs/speed-up.svg from the dgemm rows of docs/benchmarks.md. It needs matplotlib."""
+"""Draws docs/speed-up.svg from the table of products in docs/benchmarks.md. It needs matplotlib."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,8 @@ DOCS = Path(__file__).resolve().parent.parent / "docs"
 # The table's columns after OpenBLAS's.
 COLOURS = {"NVBLAS": "#999999", "Best-tuned NVBLAS": "#e69f00", "offblas": "#0072b2"}
 
-found = re.findall(r"^\| dgemm (\d+)" + r" \| ([\d.]+)" * 4, (DOCS / "benchmarks.md").read_text(), re.MULTILINE)
+table = (DOCS / "benchmarks.md").read_text().split("<!-- gate: products -->")[1].split("<!-- end -->")[0]
+found = re.findall(r"^\| dgemm (\d+)" + r" \| ([\d.]+)" * 4, table, re.MULTILINE)
 orders, openblas, *others = zip(*(map(float, row) for row in found), strict=True)
 
 plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "offblas", "font.family": "sans-serif"})

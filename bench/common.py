@@ -74,6 +74,11 @@ def compiled(name: str, *flags: str) -> str:
     return program
 
 
+def offloaded_routines() -> list[dict[str, Any]]:
+    routines: list[dict[str, Any]] = json.loads(output([COMMAND, "routines", "--json"]))
+    return routines
+
+
 def bench(*arguments: str, **variables: str) -> list[dict[str, Any]]:
     entries: list[dict[str, Any]] = json.loads(output([COMMAND, "bench", "--json", *arguments], **variables))
     return entries

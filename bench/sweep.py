@@ -17,18 +17,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from calibration import CALIBRATED, UNTUNED, calibration
-from common import BUILD, MOST, WARM, Row, scratch
+from common import BUILD, MOST, WARM, Row, offloaded_routines, scratch
 from turns import Timer, Times, turns
 
 SLACK_MILLISECONDS = 25e-6
 ORDERS = [1, 2, 4, 8, 16, 32, 48, 64, 96, 128, 160, 192, 256, 384, 512, 768, 1024, 1536, 2048, 4096]
-SQUARE = """dgemm sgemm zgemm dsymm zhemm dsyrk zherk dsyr2k zher2k dtrmm dtrsm dgetrf zgetrf dgetrs dgetri dgecon
-dpotrf dpotrs dposv dpotri dpocon dtrtrs dtrtri dgeqrf dorgqr dormqr dsyev dsyevd dsyevr dsygvd dgesdd dgesvd dgeev"""
-# {0} is the order, and {1} half of it.
-OTHERS = """dsyevd:{0}:values dgesdd:{0}:values dgeev:{0}:values dgeqp3:{0}x{1} dgels:{0}x{1}x1 dgelsd:{0}x{1}x1
-dgemm:{0}x{0}x16 dgemm:4096x{0}x64 dgemm:32x{0}x4096 dsyrk:{0}x8192 dtrsm:{0}x16 dgetrf:8192x{0} dgeqrf:8192x{0}
-dgesdd:8192x{0} dgesv:{0}x1 dgetrs:{0}x1 dpotrs:{0}x1 dormqr:{0}x1x{0}"""
-LADDERS = [f"{routine}:{{0}}" for routine in SQUARE.split()] + OTHERS.split()
+# These come on top of each real routine's typical call in double precision. {0} is the order, and {1} half of it.
+OTHERS = """sgemm:{0} zgemm:{0} zhemm:{0} zherk:{0} zher2k:{0} zgetrf:{0} dposv:{0} dsyevd:{0}:values dgesdd:{0}:values
+dgeev:{0}:values dgemm:{0}x{0}x16 dgemm:4096x{0}x64 dgemm:32x{0}x4096 dsyrk:{0}x8192 dtrsm:{0}x16 dgetrf:8192x{0}
+dgeqrf:8192x{0} dgesdd:8192x{0} dgetrs:{0}x1 dpotrs:{0}x1 dormqr:{0}x1x{0}"""
 
 PLAIN, FORCED = "openblas", "forced"
 OURS = [UNTUNED, CALIBRATED]
@@ -59,6 +56,17 @@ class Point(NamedTuple):
 
     def over_the_better_side(self) -> float:
         return max(self.ratio(CALIBRATED, side) for side in (PLAIN, FORCED) if side in self.times)
+
+
+def typical_ladder(name: str, proportions: list[int]) -> str:
+    sizes = ["{0}" if multiple == max(proportions) else "{1}" if multiple else "1" for multiple in proportions]
+    return f"{name}:{'x'.join(sizes) if len(set(sizes)) > 1 else sizes[0]}"
+
+
+def all_ladders() -> list[str]:
+    """R's own routines have no benchmark."""
+    routines = [own for own in offloaded_routines() if own["name"][0] == "d" and own["kind"] != "linpack"]
+    return [typical_ladder(own["name"], own["proportions"]) for own in routines] + OTHERS.split()
 
 
 def case_of(ladder: str, order: int) -> str:
@@ -155,10 +163,10 @@ def sweep() -> Iterator[Row]:
     yield calibration().row()
     if log := os.environ.get("SWEEP_LOG"):
         shutil.copy(calibration().profile, f"{log}.toml")
-    found = {}
+    found, ladders = {}, all_ladders()
     for manner in manners():
         with manner.timer() as timer:
-            found[manner] = {ladder: near(ladder, timer) for ladder in LADDERS}
+            found[manner] = {ladder: near(ladder, timer) for ladder in ladders}
             points = [point for own in found[manner].values() for point in own]
             yield from verdicts(str(manner), points, timer)
         # Repeats are left out, since only the points that seemed slow get any.
@@ -166,5 +174,5 @@ def sweep() -> Iterator[Row]:
         yield Row(str(manner), "geometric mean, calibrated", f"{mean:.3f}× the better side", "1.05×", mean <= 1.05)
     for manner in (manner for manner in found if manner == Manner(manner.threads)):
         with manner.timer() as timer:
-            points = [point for ladder in LADDERS for point in far(ladder, found[manner][ladder], timer)]
+            points = [point for ladder in ladders for point in far(ladder, found[manner][ladder], timer)]
             yield from verdicts(f"{manner}, large", points, timer)

@@ -6,12 +6,20 @@ from pathlib import Path
 import pytest
 from support.harness import TESTS, Build
 from support.native import Native
+from support.outcomes import Outcomes
 
 
 def pytest_addoption(parser):
     parser.addoption("--release", type=Path, default=TESTS.parent / "target/release", help="the release build")
     parser.addoption("--emulated", type=Path, default=TESTS.parent / "target/debug", help="the emulated build")
     parser.addoption("--gpu", action="store_true", help="offload with the release build, to a real GPU")
+    parser.addoption("--outcomes", type=Path, help="append each test's outcome to this file, as a line of JSON")
+
+
+def pytest_configure(config):
+    # pytest-xdist's workers pass their reports to the first process.
+    if config.getoption("--outcomes") and not hasattr(config, "workerinput"):
+        config.pluginmanager.register(Outcomes(config.getoption("--outcomes")))
 
 
 @pytest.fixture(scope="session")

@@ -41,10 +41,12 @@ def test_bench_checks_each_result_and_reports_the_route(either):
     cases = ["dgemm:400", "cgemm:500x300x200", "ssyrk:400", "zsyrk:300x400:transposed", "dgesdd:200x50"]
     cases += [f"{name}:70x90" for name in ("csymm", "zhemm", "cherk", "dsyr2k", "zher2k", "ztrmm", "strsm")]
     cases += ["zher2k:90:transposed:update", "dgemm:90:transposed:update", "dgetrf:200x50", "cgeqrf:200x50"]
-    square = "getrf getri gecon potrf potri pocon trtri geqrf orgqr syev syevd syevr sygvd gesdd gesvd geev"
-    shapes = {"90": square, "90:values": "syevd syevr gesdd geev", "90x7": "getrs gesv potrs posv trtrs geqp3"}
-    shapes["90x50x7"] = "gels gelsd orgqr ormqr"
+    shapes = {"90:values": "syevd syevr gesdd geev", "90x7": "getrs potrs trtrs", "90x50x7": "gels gelsd orgqr ormqr"}
     cases += [f"{name}:{shape}" for shape in shapes for letter in "dc" for name in lapack_names(letter, shapes[shape])]
+    for routine in either.routines:
+        if routine["kind"] != "linpack" and routine["name"][0] in "dc":
+            sizes = [str(90 * multiple or 7) for multiple in routine["proportions"]]
+            cases.append(f"{routine['name']}:{'x'.join(sizes) if len(set(sizes)) > 1 else sizes[0]}")
     options = ["--quick", "--no-floor", "--only", "openblas,offblas"]
     result = either.run(either.command, "bench", "--json", *options, *cases, via=None)
     found = [(entry["case"], entry["library"], entry["correct"], entry["route"]) for entry in json.loads(result.stdout)]

@@ -319,6 +319,7 @@ def test_columns_more_than_2_to_the_31_elements_apart(native, rng):
     assert_equal("s", times_lu(lu, pivots), a)
 
 
+@pytest.mark.huge
 def test_more_elements_than_cusolver_can_index(real_gpu, native, rng):
     m, n = 2**29 + 8, 4
     a, pivots = random(rng, "s", 64, n), np.zeros(n, np.int32)
@@ -329,6 +330,7 @@ def test_more_elements_than_cusolver_can_index(real_gpu, native, rng):
     assert_equal("s", times_lu(np.vstack([lu[:32], lu[-32:]]), np.where(pivots > 32, pivots - m + 64, pivots)), a)
 
 
+@pytest.mark.huge
 @pytest.mark.parametrize("m, route", [(8_000_000, "gpu"), (34_000_000, "cpu")])
 def test_a_qr_whose_workspace_size_could_overflow(real_gpu, native, m, route):
     a, tau = np.ones((m, 2), order="F"), np.zeros(2)

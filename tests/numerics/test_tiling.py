@@ -90,6 +90,7 @@ def test_operands_past_two_billion_elements(native):
     assert ld * n > 2**31 and (c == 1 + (np.arange(n) ** 2).sum()).all()
 
 
+@pytest.mark.huge
 def test_a_dense_operand_of_over_two_billion_elements(real_gpu, native):
     m, k = 2**21 + 5, 1030
     a, b, c = np.ones((k, m), np.float32).T, np.ones((3, k), np.float32).T, np.empty((3, m), np.float32).T

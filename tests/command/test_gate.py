@@ -1,0 +1,43 @@
+"""bench/gate.py and bench/render.py, rehearsed on the emulated device."""
+
+import json
+import shutil
+import sys
+
+from support.harness import TESTS
+
+BENCH = TESTS.parent / "bench"
+
+
+def run_gate(build, folder, *options, status):
+    file = folder / "result.json"
+    command = [sys.executable, BENCH / "gate.py", build.folder, "--emulated", "--output", file, *options]
+    build.run(*command, via=None, trace=False, status=status)
+    return file, json.loads(file.read_text())
+
+
+def test_the_gate_runs_every_stage_and_its_result_fills_every_table(emulated, tmp_path):
+    # One file can be loaded only once in a process.
+    shutil.copy(emulated.preload, tmp_path)
+    file, result = run_gate(emulated, tmp_path, f"--baseline=unchecked={tmp_path}", status=0)
+    assert result["passed"] and list(result["builds"]) == ["offblas", "unchecked"]
+    assert list(result["parts"]) == ["residuals", "guest", "memory", "overhead", "baselines", "products", "lapack"]
+    assert result["parts"]["guest"]["counts"] == {"passed": 1, "failed": 0, "skipped": 0}
+
+    page = tmp_path / "benchmarks.md"
+    shutil.copy(TESTS.parent / "docs/benchmarks.md", page)
+    assert emulated.run(sys.executable, BENCH / "render.py", file, "--page", page, via=None).stderr == ""
+    text = page.read_text()
+    assert text.count("Measured on the emulated device") == text.count("<!-- gate:") == 5
+    assert "| dgesdd 64 |" in text
+
+
+def test_a_stage_that_fails_is_recorded_and_fails_the_gate(emulated, tmp_path, monkeypatch):
+    monkeypatch.setenv("EMULATED_SOLVER", "0")
+    _, result = run_gate(emulated, tmp_path, "--only", "lapack", status=1)
+    assert not result["passed"] and "dgesdd:64, offblas: not offloaded" in result["parts"]["lapack"]["problems"]
+
+
+def test_a_gate_with_no_time_left_names_what_it_did_not_run(emulated, tmp_path):
+    _, result = run_gate(emulated, tmp_path, "--seconds=0", "--only", "tests", "lapack", status=1)
+    assert (result["passed"], result["not_run"]) == (False, ["tests", "lapack"])
