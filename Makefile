@@ -72,7 +72,7 @@ demo: build
 	OFFBLAS_GPU_START=eager OFFBLAS_TRACE_LOG_ENABLED=1 target/release/offblas run --report -- Rscript examples/demo.R
 
 # What `test`, `test-arm64` and `lint` install. After this they can run side by side.
-tools: $(VENV)/ready target/venv-numpy1/ready target/arm64-root/ready
+tools: $(VENV)/ready target/venv-numpy1/ready target/venv-pip/ready target/arm64-root/ready
 	@$(INSTALL) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(ARM64_PACKAGES) $(LINT_PACKAGES)
 
 test: build $(VENV)/ready target/venv-numpy1/ready

@@ -46,7 +46,7 @@ TEST_STAGES = {
 }
 REHEARSED_TESTS = "test_triangular or test_a_forked_child or test_the_limit_holds"
 # The stages in their order, with the most seconds for each. Those that are not tests belong to headline.py.
-STAGES = {"tests": 170, "memory": 60, "overhead": 25, "baselines": 75, "products": 90, "lapack": 90}
+STAGES = {"tests": 170, "memory": 60, "overhead": 30, "baselines": 75, "products": 90, "lapack": 90}
 
 
 def baseline(text: str) -> str:

@@ -19,7 +19,10 @@ def make(on_gpu, no_gpu):
     def run(*arguments, **variables):
         prebuilt = [] if "ARCH" in variables else ["--old-file=build", f"BUILT={no_gpu.folder}"]
         assignments = [f"{name}={value}" for name, value in variables.items()]
-        return output_of(need("make"), "-C", REPOSITORY, *prebuilt, *arguments, *assignments)
+        # Tests on other workers would use the same folders under target/.
+        return output_of(
+            need("flock"), REPOSITORY / "Makefile", need("make"), "-C", REPOSITORY, *prebuilt, *arguments, *assignments
+        )
 
     return run
 
