@@ -16,12 +16,14 @@ HOST_COMMAND = $(if $(filter-out $(HOST_ARCH),$(ARCH)),target/release,$(BUILT))/
 BUILD_PACKAGES := gcc libc6-dev libopenblas0
 TEST_PACKAGES := binutils libblas3 liblapack3 libopenblas64-0 libblas-test liblapack-test r-base-core octave python3-numpy python3-scipy \
   g++ gfortran libblas-dev liblapacke-dev libarmadillo-dev libblis4-serial openmpi-bin scalapack-mpi-test r-cran-mass
-ARM64_PACKAGES := binutils qemu-user
+ARM64_PACKAGES := binutils qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 LINT_PACKAGES := shellcheck
 
 FOR_TESTS := --locked --config tests/cargo-profiles.toml
 EMULATED := $(FOR_TESTS) --features offblas-core/emulated
 PYTEST := $(VENV)/bin/python -m pytest
+# Hundreds of short processes would each spend more time in page faults, and in OpenBLAS's idle spinning, than in their test.
+SHORT_PROCESSES := GLIBC_TUNABLES=glibc.malloc.hugetlb=1 OPENBLAS_THREAD_TIMEOUT=4
 ON_ALL_CORES := --numprocesses auto --maxprocesses 8 --dist worksteal
 # Where `gate` writes its result, and the folder of an older build to compare with.
 RESULT := target/gate.json
@@ -79,7 +81,7 @@ test: build $(VENV)/ready target/venv-numpy1/ready
 	@$(INSTALL) $(TEST_PACKAGES)
 	cargo build $(EMULATED)
 	cargo test $(EMULATED)
-	$(PYTEST) $(ON_ALL_CORES)
+	$(SHORT_PROCESSES) $(PYTEST) $(ON_ALL_CORES)
 
 # The aarch64 build under QEMU, with Debian's arm64 packages.
 test-arm64: $(VENV)/ready target/arm64-root/ready

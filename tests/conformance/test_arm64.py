@@ -11,7 +11,6 @@ pytestmark = pytest.mark.arm64
 
 BUILT, ROOT = TESTS.parent / "target/arm64-quick", TESTS.parent / "target/arm64-root"
 LIBRARIES = ROOT / "usr/lib/aarch64-linux-gnu"
-CROSS_COMPILER = [TESTS.parent / "target/venv-zig/bin/python", "-m", "ziglang", "cc", "-target", "aarch64-linux-gnu"]
 
 
 class UnderQemu(Build):
@@ -44,7 +43,7 @@ def test_preloaded(arm64, letter):
 @pytest.mark.parametrize("via", ["preload", "system"])
 def test_the_callers_frame_is_not_written(arm64, tmp_path, via):
     program, source = tmp_path / "caller_frame", TESTS / "programs/caller_frame.c"
-    subprocess.run([*CROSS_COMPILER, "-o", program, source], check=True)
+    subprocess.run([need("aarch64-linux-gnu-gcc"), "-O1", "-o", program, source, "-ldl"], check=True)
     assert arm64.run(program, via=via, trace=False).stdout.split() == ["9", "9"]
 
 

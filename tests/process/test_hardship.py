@@ -74,11 +74,13 @@ def test_a_limit_on_threads(forced, on_gpu, guest, spare_threads):
 def test_soak(forced, on_gpu, soak):
     """SOAK_SECONDS makes it longer."""
     seconds = float(os.environ.get("SOAK_SECONDS", "6"))
-    # A fixed threshold keeps glibc from holding on to the program's own freed matrices.
+    # A fixed threshold keeps glibc from holding on to the program's own freed matrices. Huge pages would make
+    # its memory grow in steps of 2 MiB.
     result = forced.run(
         soak,
         seconds,
         MALLOC_MMAP_THRESHOLD_=16384,
+        GLIBC_TUNABLES="",
         OPENBLAS_NUM_THREADS=1,
         OFFBLAS_COPY_THREADS=2,
         timeout=seconds + 600,
