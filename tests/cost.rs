@@ -2,7 +2,8 @@
 
 use offblas_core::config::{Config, Environment, Mode, Role, Settings};
 use offblas_core::cost::{
-    self, Admission, CpuRates, Decision, GpuRates, Gpus, Ledger, Machine, ParameterTable, Profile, Reason, Strategy,
+    self, Admission, CpuRates, Decision, GpuRates, Gpus, Machine, ParameterTable, Profile, Reason, StartupAccount,
+    Strategy,
 };
 use offblas_core::device::Attributes;
 use offblas_core::device::emulated::board;
@@ -180,22 +181,23 @@ fn starting_the_gpu_never_costs_a_tenth() {
     let (gpu, mut rng) = (GpuRates::BEST_CASE, fastrand::Rng::with_seed(1));
     let mut started = 0;
     for _ in 0..500 {
-        let (mut ledger, mut plain, mut ours, scale) = (Ledger::default(), 0.0, 0.0, 10f64.powf(2.5 * rng.f64() - 2.0));
+        let (mut account, mut plain, mut ours, scale) =
+            (StartupAccount::default(), 0.0, 0.0, 10f64.powf(2.5 * rng.f64() - 2.0));
         for _ in 0..100 {
             let (on_cpu, with_solver) = (scale * rng.f64(), rng.bool());
             let on_gpu = on_cpu * rng.f64();
             plain += on_cpu;
-            if ledger.admit(on_cpu - on_gpu, &gpu, with_solver) == Admission::Now {
-                ours += ledger.remaining(&gpu, with_solver) + on_gpu;
-                ledger.settle(&gpu, with_solver);
+            if account.admit(on_cpu - on_gpu, &gpu, with_solver) == Admission::Now {
+                ours += account.remaining(&gpu, with_solver) + on_gpu;
+                account.settle(&gpu, with_solver);
             } else {
                 ours += on_cpu;
-                ledger.pass(on_cpu);
+                account.pass(on_cpu);
             }
-            assert!(ours + if ledger.begun > 0.0 { gpu.exit_seconds } else { 0.0 } <= 1.1 * plain);
+            assert!(ours + if account.begun > 0.0 { gpu.exit_seconds } else { 0.0 } <= 1.1 * plain);
         }
         assert!(plain < 15.0 || ours < 0.8 * plain, "{ours} of {plain}");
-        started += usize::from(ledger.begun > 0.0);
+        started += usize::from(account.begun > 0.0);
     }
     assert!((100..400).contains(&started), "{started}");
 }

@@ -3,7 +3,7 @@
 use crate::machine::{self, Here};
 use crate::units;
 use anyhow::{anyhow, bail};
-use offblas_core::cost::{Ledger, Machine, Reason};
+use offblas_core::cost::{Machine, Reason, StartupAccount};
 use offblas_core::output::warn;
 use offblas_core::routines::example::{Example, OPTIONS};
 use offblas_core::runtime::explain::{Explanation, explain};
@@ -62,7 +62,7 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     };
     let explanation = explain(&example, &machine, &settings, settings.mode).map_err(|cause| anyhow!(cause))?;
     let with_solver = example.work().is_ok_and(|work| work.needs_solver);
-    let start = machine.gpus.ok().map(|gpus| Ledger::default().remaining(&gpus.rates, with_solver));
+    let start = machine.gpus.ok().map(|gpus| StartupAccount::default().remaining(&gpus.rates, with_solver));
     let mut out = std::io::stdout().lock();
     if options.json {
         let decision = explanation.decision;

@@ -22,7 +22,7 @@ pub use fit::{Timing, fit};
 pub use machine::{CpuRates, GpuRates, Gpus, MOST_COPY_THREADS, Machine};
 pub use parameters::{ParameterTable, Parameters};
 pub use profile::{Hardware, Profile, Source};
-pub use startup::{Admission, Ledger};
+pub use startup::{Admission, StartupAccount};
 pub use work::Work;
 
 /// Below this bulk, one core finishes any LAPACK call before a GPU could answer.

@@ -12,7 +12,7 @@ const WORST_LOSS: f64 = 0.1;
 
 /// The account of one process, in estimated seconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Ledger {
+pub struct StartupAccount {
     /// What the calls that stayed on the CPU would have saved.
     pub forgone: f64,
     /// The start-up work that has begun, and how much of it is done.
@@ -33,7 +33,7 @@ fn needed(gpu: &GpuRates, with_solver: bool) -> f64 {
     gpu.start_seconds + if with_solver { gpu.solver_start_seconds } else { 0.0 }
 }
 
-impl Ledger {
+impl StartupAccount {
     /// What a call would still have to wait.
     pub fn remaining(&self, gpu: &GpuRates, with_solver: bool) -> f64 {
         (needed(gpu, with_solver) - self.done).max(0.0)

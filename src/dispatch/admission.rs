@@ -1,17 +1,17 @@
-//! Asks the cost model, and starts the GPU once the start-up ledger allows.
+//! Asks the cost model, and starts the GPU once the start-up account allows.
 //!
-//! What a start in the background has found out is not looked at until the ledger admits a call, or the
+//! What a start in the background has found out is not looked at until the account admits a call, or the
 //! routes would depend on how fast it went.
 
 use super::engine::Engine;
 use super::{Context, health, lifecycle};
-use crate::cost::{self, Admission, Decision, Ledger, Machine, Reason, Work};
+use crate::cost::{self, Admission, Decision, Machine, Reason, StartupAccount, Work};
 use crate::device;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-/// The ledger's three numbers. They take no lock, which a fork could leave held; threads that race
+/// The account's three numbers. They take no lock, which a fork could leave held; threads that race
 /// may lose an entry.
-static LEDGER: [AtomicU64; 3] = [const { AtomicU64::new(0) }; 3];
+static ACCOUNT: [AtomicU64; 3] = [const { AtomicU64::new(0) }; 3];
 static SURVEYED: AtomicBool = AtomicBool::new(false);
 
 /// Whether the real GPUs have replaced the presumed one. Once they have, that stays so.
@@ -19,14 +19,14 @@ pub fn is_surveyed() -> bool {
     SURVEYED.load(Relaxed)
 }
 
-fn with_ledger<T>(change: impl FnOnce(&mut Ledger) -> T) -> T {
-    let [forgone, begun, done] = LEDGER.each_ref().map(|cell| f64::from_bits(cell.load(Relaxed)));
-    let before = Ledger { forgone, begun, done };
-    let mut ledger = before;
-    let result = change(&mut ledger);
-    if ledger != before {
-        let numbers = [ledger.forgone, ledger.begun, ledger.done];
-        LEDGER.iter().zip(numbers).for_each(|(cell, number)| cell.store(number.to_bits(), Relaxed));
+fn with_account<T>(change: impl FnOnce(&mut StartupAccount) -> T) -> T {
+    let [forgone, begun, done] = ACCOUNT.each_ref().map(|cell| f64::from_bits(cell.load(Relaxed)));
+    let before = StartupAccount { forgone, begun, done };
+    let mut account = before;
+    let result = change(&mut account);
+    if account != before {
+        let numbers = [account.forgone, account.begun, account.done];
+        ACCOUNT.iter().zip(numbers).for_each(|(cell, number)| cell.store(number.to_bits(), Relaxed));
     }
     result
 }
@@ -34,7 +34,7 @@ fn with_ledger<T>(change: impl FnOnce(&mut Ledger) -> T) -> T {
 /// To be told once the CPU has run a call.
 pub fn passed_on_cpu(decision: &Decision) {
     if let (Reason::StartUp, Some(seconds)) = (decision.reason, decision.cpu_seconds) {
-        with_ledger(|ledger| ledger.pass(seconds));
+        with_account(|account| account.pass(seconds));
     }
 }
 
@@ -54,22 +54,22 @@ pub fn admit(work: &Work, context: &Context) -> (Decision, Option<&'static Engin
         if let Err(reason) = health::check() {
             return without_gpu(reason);
         }
-        let by_ledger = |ledger: &mut Ledger| match decision.reason {
-            _ if settings.eager_start || (is_surveyed && ledger.remaining(&gpus.rates, with_solver) == 0.0) => {
+        let by_account = |account: &mut StartupAccount| match decision.reason {
+            _ if settings.eager_start || (is_surveyed && account.remaining(&gpus.rates, with_solver) == 0.0) => {
                 Admission::Now
             }
             // Failing to start costs nothing, and gives the true reason.
             _ if !is_surveyed && device::is_absent() => Admission::Now,
             Reason::GpuFaster if context.is_counted => Admission::Later,
-            Reason::GpuFaster => ledger.admit(decision.saving(), &gpus.rates, with_solver),
+            Reason::GpuFaster => account.admit(decision.saving(), &gpus.rates, with_solver),
             _ => Admission::Now,
         };
-        let admission = with_ledger(|ledger| {
-            let mut after = *ledger;
-            let admission = by_ledger(&mut after);
+        let admission = with_account(|account| {
+            let mut after = *account;
+            let admission = by_account(&mut after);
             // Looking at the program's libraries takes time, so it is left until a start is due.
             let waits = admission != Admission::Later && lifecycle::is_left_to_program(settings, context.mode);
-            (!waits).then(|| *ledger = after).map(|()| admission)
+            (!waits).then(|| *account = after).map(|()| admission)
         });
         let Some(admission) = admission else { return (decision.because(Reason::LeftToProgram), None) };
         match admission {
@@ -83,7 +83,7 @@ pub fn admit(work: &Work, context: &Context) -> (Decision, Option<&'static Engin
                 Err(reason) => return without_gpu(reason),
             },
             Admission::Now => {
-                with_ledger(|ledger| ledger.settle(&gpus.rates, with_solver));
+                with_account(|account| account.settle(&gpus.rates, with_solver));
                 return match lifecycle::engine(settings) {
                     // Whether the GPUs copy from one another is known only now. It changes no result.
                     Ok(engine) if decision.route.devices > 1 => {

@@ -4,7 +4,7 @@ use super::gpu_set::GpuSet;
 use super::health;
 use super::hooks::{GRACE, Loading, POLL};
 use super::wait_budget::WaitBudget;
-use super::worker::{Answer, Order, Request, Share, Worker, spin};
+use super::worker::{Answer, Request, Share, SharedCall, Worker, spin};
 use crate::caller::{CallerMemory, CpuProduct, Outputs};
 use crate::config::Settings;
 use crate::cost::{Reason, Route, Strategy};
@@ -36,13 +36,13 @@ pub struct Engine {
 }
 
 /// A call's entry in the backlog.
-pub struct Turn<'a> {
+pub struct QueueEntry<'a> {
     engine: &'a Engine,
     own: Cell<u64>,
     ahead: u64,
 }
 
-impl Turn<'_> {
+impl QueueEntry<'_> {
     /// The predicted seconds of the calls ahead.
     pub fn wait(&self) -> f64 {
         self.ahead as f64 / 1e9
@@ -58,7 +58,7 @@ impl Turn<'_> {
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for QueueEntry<'_> {
     fn drop(&mut self) {
         self.end();
     }
@@ -89,59 +89,59 @@ impl Engine {
         }
     }
 
-    pub fn take_turn(&self, predicted_seconds: f64) -> Turn<'_> {
+    pub fn enqueue(&self, predicted_seconds: f64) -> QueueEntry<'_> {
         let own = (predicted_seconds.min(1e6) * 1e9) as u64;
-        Turn { engine: self, own: own.into(), ahead: self.backlog.fetch_add(own, Relaxed) }
+        QueueEntry { engine: self, own: own.into(), ahead: self.backlog.fetch_add(own, Relaxed) }
     }
 
     /// Computes `beside` on this thread while the devices work. After a failure, their input is as it was.
     pub fn run(
         &self,
-        turn: &Turn,
+        entry: &QueueEntry,
         (routine, beside): (Arc<dyn Routine>, Option<CpuProduct>),
         memory: &mut CallerMemory,
         (route, limits): (Route, Limits),
         budget: WaitBudget,
     ) -> (Answer, Traffic) {
         let (devices, arrays) = (route.devices, memory.arrays());
-        let others_are_calling = self.turned_away.swap(false, Relaxed) || turn.ahead > 0;
+        let others_are_calling = self.turned_away.swap(false, Relaxed) || entry.ahead > 0;
         let awake = if others_are_calling || limits.is_crowded { Duration::ZERO } else { SHORT_CALL };
         // SAFETY: `memory` is borrowed until `collect` or `await_shares` has seen every share to its end, and nothing
         // before them unwinds.
-        let order = Arc::new(unsafe { Order::new(routine, Job::new(arrays, route, limits)) });
+        let call = Arc::new(unsafe { SharedCall::new(routine, Job::new(arrays, route, limits)) });
         let (reply, replies) = mpsc::sync_channel(devices);
         let queueing = (devices > 1).then(|| self.queueing.lock());
         for (index, worker) in self.workers[..devices].iter().enumerate() {
-            worker.run(Share { order: Arc::clone(&order), index, reply: reply.clone() });
+            worker.run(Share { call: Arc::clone(&call), index, reply: reply.clone() });
         }
         drop((queueing, reply));
         let on_jump = || {
-            self.await_shares(&order, budget);
-            order.job.finish();
-            turn.end();
+            self.await_shares(&call, budget);
+            call.job.finish();
+            entry.end();
         };
         let result = longjmp::with_cleanup(&on_jump, || {
             // SAFETY: `memory` is borrowed, and a split gives the devices the other part of C.
             let multiply = || beside.map(|product| unsafe { arrays.multiply(product) });
             let side = std::panic::catch_unwind(std::panic::AssertUnwindSafe(multiply));
-            side.map_err(|_| Reason::GpuFailed).and(self.collect(&order, &replies, awake, budget))
+            side.map_err(|_| Reason::GpuFailed).and(self.collect(&call, &replies, awake, budget))
         });
         if result.is_err() {
             // SAFETY: each share has returned, never began, or has had its worker shut out.
-            unsafe { order.job.roll_back() };
+            unsafe { call.job.roll_back() };
         }
-        order.job.finish();
-        (result, order.job.traffic())
+        call.job.finish();
+        (result, call.job.traffic())
     }
 
     fn collect(
         &self,
-        order: &Order,
+        call: &SharedCall,
         replies: &Receiver<(usize, Answer)>,
         awake: Duration,
         mut budget: WaitBudget,
     ) -> Answer {
-        let mut results = order.unanswered();
+        let mut results = call.unanswered();
         let mut arrived = spin(replies, awake, transfer::pause);
         while results.iter().any(Option::is_none) {
             match arrived.take().map_or_else(|| replies.recv_timeout(SLICE), Ok) {
@@ -154,7 +154,7 @@ impl Engine {
                     }
                     if health::is_stopped() {
                         replies.try_iter().for_each(|(index, result)| results[index] = Some(result));
-                        self.abandon(order, &mut results, is_late);
+                        self.abandon(call, &mut results, is_late);
                         replies.try_iter().for_each(|(index, result)| results[index] = Some(result));
                     }
                 }
@@ -166,26 +166,26 @@ impl Engine {
 
     /// For a caller that a signal handler's `siglongjmp` is taking out of the call. The workers write its arrays,
     /// so the jump has to wait for them.
-    fn await_shares(&self, order: &Order, mut budget: WaitBudget) {
-        let mut results = order.unanswered();
+    fn await_shares(&self, call: &SharedCall, mut budget: WaitBudget) {
+        let mut results = call.unanswered();
         while results.iter().any(Option::is_none) {
             std::thread::sleep(POLL);
             (0..results.len())
-                .filter(|&index| order.has_ended(index))
+                .filter(|&index| call.has_ended(index))
                 .for_each(|index| results[index] = Some(Ok(vec![])));
             if results.iter().any(Option::is_none) && !budget.spend(POLL) {
                 give_up_waiting();
-                self.abandon(order, &mut results, true);
+                self.abandon(call, &mut results, true);
             }
         }
     }
 
     /// Cancels the shares that have not begun, and if the call `is_late`, shuts out those that have.
-    fn abandon(&self, order: &Order, results: &mut [Option<Answer>], is_late: bool) {
+    fn abandon(&self, call: &SharedCall, results: &mut [Option<Answer>], is_late: bool) {
         // A device that writes the caller's memory itself cannot be kept from doing so late.
-        let can_shut = order.job.route().strategy == Strategy::Staged;
+        let can_shut = call.job.route().strategy == Strategy::Staged;
         for (index, result) in results.iter_mut().enumerate().filter(|(_, result)| result.is_none()) {
-            if order.cancel(index) {
+            if call.cancel(index) {
                 *result = Some(Err(if is_late { Reason::TimedOut } else { Reason::GpuFailed }));
             } else if is_late && can_shut {
                 self.workers[index].shut_out();

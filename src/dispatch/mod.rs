@@ -35,7 +35,7 @@ pub struct Context<'a> {
     pub mode: Mode,
     /// The machine with these GPUs or, before any are known, with those it is presumed to have.
     pub machine: &'a dyn Fn(Option<&GpuSet>) -> Machine<'static>,
-    /// The call comes from the CPU routine of another, which the start-up ledger has counted.
+    /// The call comes from the CPU routine of another, which the start-up account has counted.
     pub is_counted: bool,
 }
 
@@ -83,22 +83,22 @@ fn offload(
     context: &Context,
 ) -> Outcome {
     let (settings, predicted) = (context.settings, decision.gpu_seconds.unwrap_or(0.0));
-    let turn = engine.take_turn(predicted);
-    if decision.reason == Reason::GpuFaster && turn.wait() >= decision.saving() {
-        turn.leave();
+    let entry = engine.enqueue(predicted);
+    if decision.reason == Reason::GpuFaster && entry.wait() >= decision.saving() {
+        entry.leave();
         return decision.because(Reason::Busy).into();
     }
     let (machine, devices) = ((context.machine)(Some(engine.gpu_set())), decision.route.devices);
     let threads = machine.copy_threads_for(work, settings);
     let is_crowded = devices == 1 && threads + machine.cpu.threads > machine.cores;
     let limits = Limits { threads: (threads / devices).max(1), panel: settings.tile_dim, is_crowded };
-    let budget = WaitBudget::new(settings.timeout, turn.wait() + predicted);
+    let budget = WaitBudget::new(settings.timeout, entry.wait() + predicted);
     let cpu_share = settings.cpu_ratios.get(work.name).filter(|_| decision.reason != Reason::Resident);
     let (parts, fallback) = match cpu_share.and_then(|share| routine.split(share)) {
         Some(Split { on_gpu, on_cpu, fallback }) => ((on_gpu, Some(on_cpu)), Some(fallback)),
         None => ((Arc::clone(routine), None), None),
     };
-    match engine.run(&turn, parts, memory, (decision.route, limits), budget) {
+    match engine.run(&entry, parts, memory, (decision.route, limits), budget) {
         (Ok(outputs), traffic) => {
             memory.commit(outputs);
             Outcome { decision, traffic, is_answered: true }

@@ -25,7 +25,7 @@ const IDLE: Duration = Duration::from_secs(2);
 const WARM_UP_ORDER: usize = 256;
 
 /// One call, for all its devices.
-pub struct Order {
+pub struct SharedCall {
     routine: Arc<dyn Routine>,
     pub job: Job,
     /// By whoever comes first: the worker that runs the share, or the caller who cancels it.
@@ -33,7 +33,7 @@ pub struct Order {
     ended: Vec<AtomicBool>,
 }
 
-impl Order {
+impl SharedCall {
     /// # Safety
     /// The memory that `job` was made from stays borrowed until each share has ended, has been cancelled, or has had
     /// its worker shut out.
@@ -66,17 +66,17 @@ impl Order {
 pub type Answer = Result<Outputs, Reason>;
 
 pub struct Share {
-    pub order: Arc<Order>,
+    pub call: Arc<SharedCall>,
     pub index: usize,
     pub reply: SyncSender<(usize, Answer)>,
 }
 
 impl Drop for Share {
     fn drop(&mut self) {
-        if self.order.cancel(self.index) {
+        if self.call.cancel(self.index) {
             let _ = self.reply.send((self.index, Err(Reason::GpuFailed)));
         }
-        self.order.ended[self.index].store(true, SeqCst);
+        self.call.ended[self.index].store(true, SeqCst);
     }
 }
 
@@ -130,7 +130,7 @@ impl Worker {
     }
 
     pub fn run(&self, share: Share) {
-        self.pool.wake(share.order.job.limits(), || self.send(Request::Run(share)));
+        self.pool.wake(share.call.job.limits(), || self.send(Request::Run(share)));
     }
 
     /// Returns once neither the worker nor its copy threads can touch a caller's memory again.
@@ -158,13 +158,13 @@ fn open(gpu_set: &GpuSet, index: usize, settings: &Settings) -> device::Result<(
 }
 
 /// Waits up to `time` without going to sleep.
-pub fn spin<T>(channel: &Receiver<T>, time: Duration, turn: fn()) -> Option<T> {
+pub fn spin<T>(channel: &Receiver<T>, time: Duration, relax: fn()) -> Option<T> {
     let start = Instant::now();
     while start.elapsed() < time {
         if let Ok(message) = channel.try_recv() {
             return Some(message);
         }
-        turn();
+        relax();
     }
     None
 }
@@ -181,10 +181,10 @@ fn serve(mut link: Link, inbox: Receiver<Request>) {
             received => received.ok(),
         };
         match request.filter(|_| is_usable(&mut link)) {
-            Some(Request::Run(share)) if share.order.claim(share.index) => {
-                let Order { routine, job, .. } = &*share.order;
+            Some(Request::Run(share)) if share.call.claim(share.index) => {
+                let SharedCall { routine, job, .. } = &*share.call;
                 let count = &mut calls[routine.work().name.index()];
-                // SAFETY: the order's maker keeps the memory borrowed for a share that has been claimed, and a routine
+                // SAFETY: the call's maker keeps the memory borrowed for a share that has been claimed, and a routine
                 // gives each share a block of the result of its own.
                 let result =
                     unsafe { link.run_share(job, share.index, &routine.operands(), |pipeline| routine.run(pipeline)) };

@@ -38,7 +38,7 @@ enum Inside {
     /// A call that may come back to us under another name: a reference `cblas_dgemm` calls `dgemm_`,
     /// and `dqrls_` calls `dqrdc2_`.
     Alias,
-    /// A call that the start-up ledger has counted as a whole.
+    /// A call that the start-up account has counted as a whole.
     Counted,
 }
 

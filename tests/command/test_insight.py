@@ -142,17 +142,9 @@ def test_calibrate_writes_a_profile_that_is_then_used(forced, guest, tmp_path):
     command(forced, "calibrate", "--seconds", 2, **settings)
     (path,) = (tmp_path / "offblas").iterdir()
     profile = tomllib.loads(path.read_text())
-    assert (profile["version"], profile["source"]) == (3, "measured")
-    assert {"product", "lu", "singular-values"} <= {curve["algorithm"] for curve in profile["correction"]}
-    assert {"symmetric-product", "qr"} <= {
-        curve["algorithm"] for curve in profile["correction"] if curve["shape"] == "thin"
-    }
-    kinds = [
-        [curve.get(key) for key in curve if key not in ("sizes", "cpu", "gpu", "wheel")]
-        for curve in profile["correction"]
-    ]
-    assert len(set(map(tuple, kinds))) == len(kinds)
-    assert {"dtrtri", "dsyevr"} <= {curve.get("routine") for curve in profile["correction"]}
+    assert (profile["version"], profile["source"]) == (4, "measured")
+    assert {"product", "lu", "singular-values"} <= set(profile["algorithms"])
+    assert all(len(parameters) == 6 and parameters["margin"] >= 1 for parameters in profile["algorithms"].values())
     here, named = (
         explain(forced, *option, "dgemm", 300, "update=C", **settings) for option in ([], ["--profile", path])
     )

@@ -1,4 +1,4 @@
-"""What decides a route in a running program: the start-up ledger, the profile and other threads."""
+"""What decides a route in a running program: the start-up account, the profile and other threads."""
 
 import re
 import sys

@@ -2,8 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::case::Case;
-use super::kind::Kind;
-use super::problems;
+use super::problems::{self, Kind};
 use crate::gpu_timer::{GpuTimer, best_of_three};
 use offblas_core::device::{Device, Error, Result};
 use offblas_core::matrix::{Gpu, Shape};

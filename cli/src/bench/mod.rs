@@ -1,17 +1,17 @@
 //! `offblas bench`: each library runs every case in a process of its own, one after another.
 
 pub mod case;
-pub mod contestant;
+mod case_syntax;
 mod floor;
-mod kind;
+pub mod implementation;
 mod problems;
-mod subject;
+mod timed_library;
 pub mod turns;
 pub mod worker;
 
 use case::Case;
-use contestant::Contestant;
 use floor::{Floor, FloorTimer};
+use implementation::Implementation;
 use offblas_core::device::Error;
 use serde::Serialize;
 use std::io::Write;
@@ -28,7 +28,7 @@ pub struct Options {
     cases: Vec<Case>,
     /// Time only these libraries
     #[arg(long, value_delimiter = ',', default_values = ["openblas", "nvblas", "nvblas-tuned", "offblas"])]
-    only: Vec<Contestant>,
+    only: Vec<Implementation>,
     /// The path of libnvblas.so, if it is not in the CUDA toolkit's usual place
     #[arg(long, value_name = "PATH")]
     nvblas: Option<String>,
@@ -45,7 +45,7 @@ pub struct Options {
 /// One library's result on one case.
 #[derive(Serialize)]
 struct Entry {
-    library: Contestant,
+    library: Implementation,
     #[serde(flatten)]
     timing: worker::Timing,
     /// For a case that offblas offloaded.
@@ -99,7 +99,7 @@ fn print_table(out: &mut impl Write, options: &Options, entries: &[Entry]) -> st
     for case in options.cases.iter().map(Case::to_string) {
         let timing =
             |library| entries.iter().find(|e| e.timing.case == case && e.library == library).map(|e| &e.timing);
-        let cell = |&library| match (timing(library), timing(Contestant::Offblas)) {
+        let cell = |&library| match (timing(library), timing(Implementation::Offblas)) {
             (None, _) => "-".to_owned(),
             (Some(own), _) if !own.correct => "WRONG".to_owned(),
             (Some(worker::Timing { route: Some(route), milliseconds, .. }), _) => {

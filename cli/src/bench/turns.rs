@@ -6,7 +6,7 @@
 
 use super::case::Case;
 use super::problems::{self, Problem};
-use super::subject::{BRIEF, Routine, Subject, median_milliseconds, pause_after};
+use super::timed_library::{BRIEF, Routine, TimedLibrary, median_milliseconds, pause_after};
 use anyhow::{Context, anyhow, bail};
 use offblas_core::config::Mode;
 use serde::{Deserialize, Serialize};
@@ -25,13 +25,13 @@ const SETTLING: Duration = Duration::from_millis(2);
 #[derive(clap::Args)]
 pub struct Options {
     /// Each in JSON
-    #[arg(value_parser = |text: &str| serde_json::from_str::<Entrant>(text))]
-    entrants: Vec<Entrant>,
+    #[arg(value_parser = |text: &str| serde_json::from_str::<Participant>(text))]
+    participants: Vec<Participant>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Entrant {
+pub struct Participant {
     pub library: String,
     /// What its names begin with.
     pub prefix: String,
@@ -44,7 +44,7 @@ pub struct Entrant {
 pub struct Request {
     pub case: String,
     /// By their places in the command line.
-    pub entrants: Vec<usize>,
+    pub participants: Vec<usize>,
     /// Each makes one checked call, and then has a turn in each round. No round but the first begins after `seconds`.
     pub rounds: usize,
     pub seconds: f64,
@@ -60,26 +60,26 @@ pub struct Times {
 }
 
 struct Runner<'a> {
-    subject: Subject,
+    timed_library: TimedLibrary,
     prefix: &'a str,
     mode: Mode,
 }
 
 impl<'a> Runner<'a> {
-    fn open(entrant: &'a Entrant) -> anyhow::Result<Self> {
-        let mode = entrant.mode.as_deref().unwrap_or("auto");
+    fn open(participant: &'a Participant) -> anyhow::Result<Self> {
+        let mode = participant.mode.as_deref().unwrap_or("auto");
         let mode = Mode::ALL.into_iter().find(|known| known.to_string() == mode).context("no such mode")?;
-        if let Some(profile) = &entrant.profile {
+        if let Some(profile) = &participant.profile {
             // SAFETY: before any call, the only other threads are a BLAS's idle ones, which read no variables.
             unsafe { std::env::set_var("OFFBLAS_PROFILE", profile) };
         }
-        let subject = Subject::open(&entrant.library)?;
-        subject.set_mode(mode);
-        Ok(Self { subject, prefix: &entrant.prefix, mode })
+        let timed_library = TimedLibrary::open(&participant.library)?;
+        timed_library.set_mode(mode);
+        Ok(Self { timed_library, prefix: &participant.prefix, mode })
     }
 
     fn turn(&self, routine: Routine, problem: &mut dyn Problem, last: Duration, back_to_back: bool) -> f64 {
-        self.subject.set_mode(self.mode);
+        self.timed_library.set_mode(self.mode);
         let mut call = || {
             let time = routine.time(problem);
             pause_after(if back_to_back { Duration::ZERO } else { time }, || {});
@@ -101,13 +101,13 @@ fn answer(runners: &[Runner], request: &Request) -> anyhow::Result<Vec<Times>> {
     let case: Case = request.case.parse().map_err(|error: String| anyhow!(error))?;
     let mut problem = problems::new(&case).with_context(|| format!("not enough memory for {case}"))?;
     let mut field = Vec::new();
-    for &index in &request.entrants {
-        let runner = runners.get(index).context("no such entrant")?;
+    for &index in &request.participants {
+        let runner = runners.get(index).context("no such participant")?;
         let (routine, before) =
-            (runner.subject.routine(runner.prefix, case.name)?, runner.subject.offloaded(case.name));
-        runner.subject.set_mode(runner.mode);
+            (runner.timed_library.routine(runner.prefix, case.name)?, runner.timed_library.offloaded(case.name));
+        runner.timed_library.set_mode(runner.mode);
         let milliseconds = vec![routine.time(problem.as_mut()).as_secs_f64() * 1e3];
-        let offloaded = runner.subject.offloaded(case.name) != before;
+        let offloaded = runner.timed_library.offloaded(case.name) != before;
         field.push((runner, routine, Times { milliseconds, correct: problem.is_solved(), offloaded }));
     }
     let (start, mut order) = (Instant::now(), Vec::from_iter(0..field.len()));
@@ -126,7 +126,7 @@ fn answer(runners: &[Runner], request: &Request) -> anyhow::Result<Vec<Times>> {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
-    let runners = options.entrants.iter().map(Runner::open).collect::<anyhow::Result<Vec<_>>>()?;
+    let runners = options.participants.iter().map(Runner::open).collect::<anyhow::Result<Vec<_>>>()?;
     for line in std::io::stdin().lines() {
         // A library may have printed part of a line.
         println!("\n{}", serde_json::to_string(&answer(&runners, &serde_json::from_str(&line?)?)?)?);
@@ -141,9 +141,9 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn start(entrants: &[Entrant], variables: &[(&str, String)]) -> anyhow::Result<Self> {
+    pub fn start(participants: &[Participant], variables: &[(&str, String)]) -> anyhow::Result<Self> {
         let mut command = Command::new(std::env::current_exe()?);
-        command.arg("bench-turns").args(entrants.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?);
+        command.arg("bench-turns").args(participants.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?);
         command.env_remove("LD_PRELOAD").envs(variables.iter().cloned()).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().context("cannot start a benchmark process")?;
         Ok(Self { answers: BufReader::new(child.stdout.take().context("no pipe")?), child })

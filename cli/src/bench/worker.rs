@@ -2,7 +2,7 @@
 
 use super::case::Case;
 use super::problems;
-use super::subject::{Subject, median_milliseconds, pause_after};
+use super::timed_library::{TimedLibrary, median_milliseconds, pause_after};
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use std::fs;
@@ -47,14 +47,14 @@ pub struct Timing {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
-    let library = Subject::open(&options.library)?;
+    let library = TimedLibrary::open(&options.library)?;
     for case in &options.cases {
         println!("\n{}", serde_json::to_string(&measure(library, case, options.manner)?)?);
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn measure(library: Subject, case: &Case, manner: Manner) -> anyhow::Result<Timing> {
+fn measure(library: TimedLibrary, case: &Case, manner: Manner) -> anyhow::Result<Timing> {
     let routine = library.routine("", case.name)?;
     let mut problem = problems::new(case).with_context(|| format!("not enough memory for {case}"))?;
     let mut correct = true;

@@ -105,8 +105,8 @@ fn measure(gpu: usize, threads: usize, seconds: f64) -> anyhow::Result<Profile> 
             bar.inc(1);
         }
         // A library's threads can be placed badly for a whole process, so each further timing has a new one.
-        let mut retime = |entrants| {
-            timer = Timer::start(entrants, gpu, count)?;
+        let mut retime = |participants| {
+            timer = Timer::start(participants, gpu, count)?;
             timer::retime(timed.iter_mut().take_while(|_| seconds_left() > 0.0), |case| timer.on_cpu(case))
         };
         if count > 1 {

@@ -1,7 +1,7 @@
 //! Times calls in a process that has one count of threads.
 
 use crate::bench::case::Case;
-use crate::bench::turns::{Entrant, Request, Session, Times};
+use crate::bench::turns::{Participant, Request, Session, Times};
 use crate::launch;
 use anyhow::{anyhow, ensure};
 use offblas_core::config::Mode;
@@ -26,20 +26,20 @@ pub struct Timer {
 }
 
 /// offblas on the CPU, and on the GPU.
-pub fn both_sides(profile: &Path) -> anyhow::Result<[Entrant; 2]> {
-    let ours = Entrant {
+pub fn both_sides(profile: &Path) -> anyhow::Result<[Participant; 2]> {
+    let ours = Participant {
         library: launch::library()?.display().to_string(),
         profile: Some(profile.into()),
-        ..Entrant::default()
+        ..Participant::default()
     };
-    Ok([Mode::Cpu, Mode::Gpu].map(|mode| Entrant { mode: Some(mode.to_string()), ..ours.clone() }))
+    Ok([Mode::Cpu, Mode::Gpu].map(|mode| Participant { mode: Some(mode.to_string()), ..ours.clone() }))
 }
 
 /// The OpenBLAS in the SciPy wheel of the Python on the PATH. NumPy's is the same but for its integers.
-pub fn wheel() -> Option<Entrant> {
+pub fn wheel() -> Option<Participant> {
     let found = Command::new("python3").args(["-c", FIND_WHEEL]).current_dir("/").stdin(Stdio::null()).output().ok()?;
     let library = String::from_utf8(found.stdout).ok().filter(|_| found.status.success())?.trim().to_owned();
-    Some(Entrant { library, prefix: "scipy_".to_owned(), ..Entrant::default() })
+    Some(Participant { library, prefix: "scipy_".to_owned(), ..Participant::default() })
 }
 
 fn least_seconds(times: &Times) -> f64 {
@@ -53,18 +53,23 @@ fn median_seconds(times: &Times) -> f64 {
 }
 
 impl Timer {
-    /// The first entrant runs on the CPU, and any second on the GPU.
-    pub fn start(entrants: &[Entrant], gpu: usize, threads: usize) -> anyhow::Result<Self> {
+    /// The first participant runs on the CPU, and any second on the GPU.
+    pub fn start(participants: &[Participant], gpu: usize, threads: usize) -> anyhow::Result<Self> {
         // Other GPUs would divide a call, and the profile is of one.
         let mut variables = vec![("OFFBLAS_GPU_LIST", gpu.to_string())];
         variables.extend(THREAD_VARIABLES.map(|name| (name, threads.to_string())));
-        Session::start(entrants, &variables).map(|session| Self { session, threads })
+        Session::start(participants, &variables).map(|session| Self { session, threads })
     }
 
     fn time(&mut self, case: &Case, sides: usize) -> anyhow::Result<Vec<Times>> {
-        let (entrants, (rounds, seconds)) = ((0..sides).collect(), ROUNDS);
-        let times =
-            self.session.ask(&Request { case: case.to_string(), entrants, rounds, seconds, back_to_back: false })?;
+        let (participants, (rounds, seconds)) = ((0..sides).collect(), ROUNDS);
+        let times = self.session.ask(&Request {
+            case: case.to_string(),
+            participants,
+            rounds,
+            seconds,
+            back_to_back: false,
+        })?;
         ensure!(times.iter().all(|times| times.correct), "{case} gave a wrong result; run `offblas doctor`");
         Ok(times)
     }

@@ -1,7 +1,7 @@
 //! Runs real programs under the library.
 
 use super::Finding;
-use crate::bench::contestant;
+use crate::bench::implementation;
 use crate::launch;
 use std::io::ErrorKind;
 use std::process::Stdio;
@@ -52,8 +52,8 @@ pub fn interception() -> Vec<Finding> {
 pub fn self_test(has_gpu: bool) -> Vec<Finding> {
     let cases: Vec<_> = BLAS_CASES.iter().chain(&LAPACK_CASES).filter_map(|case| case.parse().ok()).collect();
     let run = || {
-        let mut worker = contestant::worker(&launch::library()?, &cases)?;
-        contestant::timings(worker.arg("--quick").env("OFFBLAS_MODE", "gpu"))
+        let mut worker = implementation::worker(&launch::library()?, &cases)?;
+        implementation::timings(worker.arg("--quick").env("OFFBLAS_MODE", "gpu"))
     };
     let timings = match run() {
         Ok(timings) => timings,

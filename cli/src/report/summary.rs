@@ -4,7 +4,7 @@ use super::nesting::Nesting;
 use super::record::Record;
 use crate::units;
 use offblas_core::config::{Mode, Settings};
-use offblas_core::cost::{self, Ledger, Profile, Reason};
+use offblas_core::cost::{self, Profile, Reason, StartupAccount};
 use offblas_core::name::Name;
 use serde::Serialize;
 use std::collections::{BTreeMap, HashMap};
@@ -114,7 +114,7 @@ impl<'a> Totals<'a> {
         let would_save_seconds = would_save(savings_by_process.values().sum());
         let total = Row { routine: "total".to_owned(), would_save_seconds, ..self.total };
         let forecast = profile.map(|profile| {
-            let overhead = Ledger::default().remaining(&profile.gpu, true) + profile.gpu.exit_seconds;
+            let overhead = StartupAccount::default().remaining(&profile.gpu, true) + profile.gpu.exit_seconds;
             let would_save_seconds =
                 savings_by_process.values().fold(0.0, |sum, saving| sum + (saving - overhead).max(0.0));
             Forecast { profile: format!("{} ({})", profile.name, profile.source), would_save_seconds }

@@ -12,13 +12,13 @@ use crate::routines::source::{Checked, Source};
 use crate::routines::steps::{OnGpu, OnHost, Steps, read, update};
 use crate::transfer::ValueCheck;
 
-pub fn factor_effort(a: OnHost) -> Effort {
+pub(super) fn factor_effort(a: OnHost) -> Effort {
     let n = a.rows() as f64;
     Effort::of(Algorithm::Cholesky, n * n * n / 6.0, n) + verify::effort()
 }
 
 /// Solves with L Lᴴ or Uᴴ U, whichever `a` stores.
-pub fn solve(steps: &mut Steps, a: OnGpu, b: OnGpu) {
+pub(super) fn solve(steps: &mut Steps, a: OnGpu, b: OnGpu) {
     let ops = if a.part() == Part::Lower { [Op::Plain, Op::Adjoint] } else { [Op::Adjoint, Op::Plain] };
     for op in ops {
         steps.launch(Kernel::solve(op, false, a, b));

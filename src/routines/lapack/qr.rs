@@ -16,12 +16,12 @@ use crate::transfer::ValueCheck;
 const CHECK_PANEL: usize = 512;
 
 /// Multiply-adds in the Householder QR of `a`.
-pub fn terms(a: OnHost) -> f64 {
+pub(in crate::routines) fn terms(a: OnHost) -> f64 {
     let (long, short) = (sides(a).0 as f64, sides(a).1 as f64);
     short * short * (long - short / 3.0)
 }
 
-pub fn factor_effort(a: OnHost) -> Effort {
+pub(in crate::routines) fn factor_effort(a: OnHost) -> Effort {
     Effort::of(Algorithm::Qr, terms(a), sides(a).1 as f64) + check_effort(sides(a).1)
 }
 
@@ -32,7 +32,7 @@ fn reflect_effort(length: usize, count: usize, vectors: usize) -> Effort {
 }
 
 /// The same by ormqr.
-pub fn apply_effort(length: usize, count: usize, vectors: usize) -> Effort {
+pub(in crate::routines) fn apply_effort(length: usize, count: usize, vectors: usize) -> Effort {
     reflect_effort(length, count, vectors).for_vectors(vectors as f64).delayed(one_by_one(count)).when(vectors > 0)
 }
 
@@ -48,7 +48,7 @@ fn check_effort(count: usize) -> Effort {
 
 /// A factorization on the device, with what it will be checked against.
 #[derive(Clone, Copy)]
-pub struct Qr {
+pub(in crate::routines) struct Qr {
     pub factors: OnGpu,
     pub tau: OnGpu,
     pub x: OnGpu,

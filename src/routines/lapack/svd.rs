@@ -16,18 +16,18 @@ use crate::scalar::Scalar;
 use crate::transfer::ValueCheck;
 
 /// The operation that leaves `a` with no more columns than rows.
-pub fn to_tall(a: OnHost) -> Op {
+pub(super) fn to_tall(a: OnHost) -> Op {
     if a.rows() >= a.cols() { Op::Plain } else { Op::Adjoint }
 }
 
-pub fn square_effort(order: usize, vectors: bool) -> Effort {
+pub(super) fn square_effort(order: usize, vectors: bool) -> Effort {
     let n = order as f64;
     let stage = |algorithm| Effort::of(algorithm, n * n * n, n);
     stage(Algorithm::SingularValues) + stage(Algorithm::SingularVectors).when(vectors) + verify::effort()
 }
 
 /// Of the square matrix `a`, which is destroyed.
-pub fn singular_values(steps: &mut Steps, a: OnGpu) -> Result<Vec<f64>> {
+pub(super) fn singular_values(steps: &mut Steps, a: OnGpu) -> Result<Vec<f64>> {
     let (traces, s) = (Traces::for_singular_values(steps, a)?, steps.scratch(a.precision().real(), a.rows(), 1)?);
     steps.factor(Factor::Svd { a, s, vectors: None });
     let values = steps.fetch_spectrum(s, descending)?;

@@ -11,23 +11,23 @@ use crate::scalar::Scalar;
 use crate::transfer::ValueCheck;
 
 /// For `solves` triangular solves on the right-hand sides `b`.
-pub fn solve_effort(b: OnHost, solves: usize) -> Effort {
+pub(super) fn solve_effort(b: OnHost, solves: usize) -> Effort {
     Effort::solve(b.rows() as f64, b.cols() as f64, solves as f64)
 }
 
 /// The CPU skips the zeros of an identity and does a third of a solve's work.
-pub fn invert_effort(a: OnHost) -> Effort {
+pub(super) fn invert_effort(a: OnHost) -> Effort {
     let n = a.rows() as f64;
     solve_effort(a, 1).gpu_only() + Effort::of(Algorithm::Cholesky, n * n * n / 6.0, n).cpu_only()
 }
 
-pub fn check_diagonal(a: MatRef) -> Result<()> {
+pub(super) fn check_diagonal(a: MatRef) -> Result<()> {
     degenerate_unless(a.diagonal().values().all(|value| value != Scalar::ZERO))
 }
 
 /// A triangular matrix, whose diagonal is neither read nor written if it is `unit`.
 #[derive(Clone, Copy)]
-pub struct Triangle {
+pub(super) struct Triangle {
     pub a: OnHost,
     pub unit: bool,
 }

@@ -5,12 +5,19 @@ use super::dense::{Dense, Vector, random_vector, relative_error};
 use super::reflection::reflect;
 use super::workspace::Workspace;
 use super::{Case, Problem};
-use crate::bench::kind::Factors;
 use crate::gpu_timer::time_factorization;
 use offblas_core::cpu::fortran::Argument::{self, *};
 use offblas_core::device::{Error, Factor, Feature, INTEGER, Result};
 use offblas_core::matrix::Part::{Full, Lower, Upper};
 use offblas_core::transfer::Pipeline;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Factors {
+    Lu,
+    Cholesky,
+    Qr,
+    PivotedQr,
+}
 
 /// Of a square or tall matrix.
 pub struct Factorization {

@@ -2,14 +2,17 @@
 
 mod dense;
 mod factorization;
+mod kind;
 mod product;
 mod reflection;
 mod spectrum;
 mod system;
 mod workspace;
 
+pub use kind::Kind;
+pub use product::Form;
+
 use super::case::Case;
-use super::kind::Kind;
 use factorization::Factorization;
 use offblas_core::cpu::fortran::Argument;
 use offblas_core::device::{Error, Result};

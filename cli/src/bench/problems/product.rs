@@ -5,7 +5,6 @@
 
 use super::dense::{Dense, Vector, random_vector, relative_error, sum};
 use super::{Case, Problem};
-use crate::bench::kind::Form;
 use crate::gpu_timer::{best_of_three, timed};
 use num_complex::Complex64;
 use offblas_core::cpu::fortran::Argument::{self, *};
@@ -14,6 +13,16 @@ use offblas_core::matrix::Part::{Full, Upper};
 use offblas_core::matrix::{Op, Side};
 use offblas_core::scalar::Scalar;
 use offblas_core::transfer::Pipeline;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    General,
+    Symmetric,
+    RankK,
+    Rank2K,
+    Multiply,
+    Solve,
+}
 
 /// With alpha 1, A on the left, and upper triangles.
 pub struct Product {

@@ -3,10 +3,15 @@
 use super::dense::{Dense, Vector, random_vector, relative_error};
 use super::workspace::Workspace;
 use super::{Case, Problem};
-use crate::bench::kind::Reflectors;
 use num_complex::Complex64;
 use offblas_core::cpu::fortran::Argument::{self, *};
 use offblas_core::matrix::Part::{Full, Lower};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reflectors {
+    Generate,
+    Apply,
+}
 
 /// Q y, for the Q that geqrf leaves below the diagonal.
 pub fn reflect(reflectors: &Dense, tau: &Dense, mut y: Vector) -> Vector {

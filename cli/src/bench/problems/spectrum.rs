@@ -4,7 +4,6 @@
 use super::dense::{Dense, Vector, norm, random_vector, relative_error};
 use super::workspace::Workspace;
 use super::{Case, Problem};
-use crate::bench::kind::Values;
 use crate::gpu_timer::time_factorization;
 use num_complex::Complex64;
 use offblas_core::cpu::fortran::Argument::{self, *};
@@ -14,6 +13,15 @@ use offblas_core::name::Name;
 use offblas_core::routines::catalog::signature;
 use offblas_core::scalar::Scalar;
 use offblas_core::transfer::Pipeline;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Values {
+    Symmetric,
+    /// With the identity for B, which takes as long as any other.
+    Generalized,
+    Svd,
+    General,
+}
 
 /// Of a square matrix, or for singular values a tall one.
 pub struct Spectrum {

@@ -4,11 +4,28 @@
 use super::dense::{Dense, Vector, distance, norm, random_vector};
 use super::workspace::Workspace;
 use super::{Case, Problem};
-use crate::bench::kind::{Given, Goal};
 use num_complex::Complex64;
 use offblas_core::cpu::fortran::Argument::{self, *};
 use offblas_core::matrix::Part::{Full, Lower, Upper};
 use offblas_core::scalar::Scalar;
+
+/// How the routine is given A.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Given {
+    General,
+    Tall,
+    Definite,
+    LuFactors,
+    CholeskyFactor,
+    Triangle,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    Solution,
+    Inverse,
+    Condition,
+}
 
 /// With lower triangles.
 pub struct System {

@@ -16,7 +16,7 @@ const NVBLAS_TILES: [usize; 3] = [2048, 4096, 8192];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Contestant {
+pub enum Implementation {
     Openblas,
     /// NVBLAS with only its CPU library set
     Nvblas,
@@ -25,15 +25,15 @@ pub enum Contestant {
     Offblas,
 }
 
-impl fmt::Display for Contestant {
+impl fmt::Display for Implementation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
     }
 }
 
-impl Contestant {
+impl Implementation {
     pub fn has(self, case: &Case) -> bool {
-        matches!(self, Self::Openblas | Self::Offblas) || !super::kind::Kind::of(case.name).is_lapack()
+        matches!(self, Self::Openblas | Self::Offblas) || !super::problems::Kind::of(case.name).is_lapack()
     }
 
     /// One timing for each case, or none if NVBLAS is absent or cannot run.

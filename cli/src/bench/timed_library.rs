@@ -18,7 +18,7 @@ const PAUSE: Duration = Duration::from_micros(300);
 pub const BRIEF: Duration = Duration::from_micros(30);
 
 #[derive(Clone, Copy)]
-pub struct Subject(Library);
+pub struct TimedLibrary(Library);
 
 #[derive(Clone, Copy)]
 pub struct Routine {
@@ -26,7 +26,7 @@ pub struct Routine {
     name: Name,
 }
 
-impl Subject {
+impl TimedLibrary {
     pub fn open(library: &str) -> anyhow::Result<Self> {
         Library::open(library).map(Self).map_err(|error| anyhow!(error))
     }

@@ -1,5 +1,10 @@
 //! Which problem each routine is given, as the registry says.
 
+use super::factorization::Factors;
+use super::product::Form;
+use super::reflection::Reflectors;
+use super::spectrum::Values;
+use super::system::{Given, Goal};
 use offblas_core::name::Name;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -11,57 +16,6 @@ pub enum Kind {
     Reflection(Reflectors),
     /// Only R's library has the routine.
     NeedsR(),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Form {
-    General,
-    Symmetric,
-    RankK,
-    Rank2K,
-    Multiply,
-    Solve,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Factors {
-    Lu,
-    Cholesky,
-    Qr,
-    PivotedQr,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Values {
-    Symmetric,
-    /// With the identity for B, which takes as long as any other.
-    Generalized,
-    Svd,
-    General,
-}
-
-/// How the routine is given A.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Given {
-    General,
-    Tall,
-    Definite,
-    LuFactors,
-    CholeskyFactor,
-    Triangle,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Goal {
-    Solution,
-    Inverse,
-    Condition,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Reflectors {
-    Generate,
-    Apply,
 }
 
 macro_rules! kinds {
