@@ -150,6 +150,11 @@ macro_rules! registry {
                 uplo: Letter, n: Int, a: Out<T>, lda: Int, info: IntsOut
             );
         }
+        "Cholesky", typical [1], benchmark System(CholeskyFactor, Gram), note "The diagonal must be real." {
+            lapack_sys lapack::Lauum [S slauum_ D dlauum_ C clauum_ Z zlauum_] (
+                uplo: Letter, n: Int, a: Out<T>, lda: Int, info: IntsOut
+            );
+        }
         "Cholesky", typical [1], benchmark System(CholeskyFactor, Condition),
         note "The CPU library's estimator runs with its solves on the GPU." {
             lapack_sys lapack::Condition [S spocon_ D dpocon_] (

@@ -1,11 +1,11 @@
-//! potrf, potrs, posv and potri.
+//! potrf, potrs, posv, potri and lauum.
 
 use super::definite::Definite;
 use super::triangular::{Triangle, invert_effort, solve_effort};
 use super::verify;
 use crate::caller::Outputs;
 use crate::cost::{Algorithm, Effort};
-use crate::device::{Feature, Kernel, Result};
+use crate::device::{Error, Feature, Kernel, Result};
 use crate::matrix::{Op, Operand, Part};
 use crate::routines::driver::{CpuCost, Driver};
 use crate::routines::source::{Checked, Source};
@@ -23,6 +23,11 @@ pub(super) fn solve(steps: &mut Steps, a: OnGpu, b: OnGpu) {
     for op in ops {
         steps.launch(Kernel::solve(op, false, a, b));
     }
+}
+
+/// `c` = Lᴴ L or U Uᴴ, by the triangle that `c` stores. `factor` has zeros in its other triangle.
+fn gram(factor: OnGpu, c: OnGpu) -> Kernel {
+    Kernel::gram(if c.part() == Part::Lower { Op::Adjoint } else { Op::Plain }, factor, c)
 }
 
 pub struct Potrf(OnHost);
@@ -130,8 +135,42 @@ impl Driver for Potri {
     fn run(&self, steps: &mut Steps) -> Result<Outputs> {
         let (c, inverse) = Triangle { a: self.0, unit: false }.invert(steps)?;
         let target = steps.target(update(self.0))?;
-        let op = if c.part() == Part::Lower { Op::Adjoint } else { Op::Plain };
-        steps.launch(Kernel::gram(op, inverse, c));
+        steps.launch(gram(inverse, c));
+        steps.store(c, &target);
+        Ok(vec![])
+    }
+}
+
+pub struct Lauum(OnHost);
+
+impl Driver for Lauum {
+    const NEEDS: Option<Feature> = None;
+    const DIMENSIONS: &[&str] = &["n"];
+    const CPU_COST: CpuCost = CpuCost::Less(16);
+
+    fn check(x: &Source) -> Checked<Self> {
+        x.triangle().map(Self)
+    }
+
+    fn operands(&self) -> impl IntoIterator<Item = Operand> {
+        [update(self.0)]
+    }
+
+    fn effort(&self) -> Effort {
+        let n = self.0.rows() as f64;
+        invert_effort(self.0).cpu_only() + Effort::product(n * n / 2.0, n).gpu_only()
+    }
+
+    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        // Whether LAPACK reads the diagonal's imaginary parts depends on its block size.
+        if steps.view(self.0).diagonal().values().any(|value| value.im != 0.0) {
+            return Err(Error::Unsupported);
+        }
+        let (c, target) = (steps.load(self.0, ValueCheck::WellScaled)?, steps.target(update(self.0))?);
+        let factor = steps.like(Op::Plain, c)?;
+        steps.zero(factor);
+        steps.launch(Kernel::CopyTriangle { from: c, to: factor });
+        steps.launch(gram(factor, c));
         steps.store(c, &target);
         Ok(vec![])
     }

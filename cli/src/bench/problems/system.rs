@@ -1,7 +1,7 @@
 //! Linear systems, least squares, inverses and condition estimates. A result X is checked with a random vector:
 //! A (X x) must equal B x, where an inverse's B is the identity.
 
-use super::dense::{Dense, Vector, distance, norm, random_vector};
+use super::dense::{Dense, Vector, distance, norm, random_vector, relative_error};
 use super::workspace::Workspace;
 use super::{Case, Problem};
 use num_complex::Complex64;
@@ -25,6 +25,8 @@ pub enum Goal {
     Solution,
     Inverse,
     Condition,
+    /// Lᴴ L, for the factor L.
+    Gram,
 }
 
 /// With lower triangles.
@@ -133,6 +135,11 @@ impl Problem for System {
                 true => 0.0,
                 false => f64::INFINITY,
             },
+            Goal::Gram => {
+                let (factor, x) = (&self.inputs[0], &self.x);
+                let expected = factor.mirrored_times(Lower, true, &factor.times(Lower, x));
+                relative_error(&self.a.symmetric_times(Lower, true, x), &expected) / self.a.roundoff()
+            }
             _ => self.residual() / self.a.roundoff(),
         })
     }
