@@ -70,9 +70,11 @@ class Timings(NamedTuple):
     def against_baselines(self) -> Iterator[Figure]:
         builds = {"offblas": BUILD} | self.baselines
         # OpenBLAS is loaded first, as in a program, but takes no turns.
-        entrants = {"openblas": {"library": "libopenblas.so.0"}}
-        entrants |= {name: {"library": str(folder / "liboffblas.so"), "mode": "gpu"} for name, folder in builds.items()}
-        with turns(entrants, back_to_back=False, **WARM) as timer:
+        participants = {"openblas": {"library": "libopenblas.so.0"}}
+        participants |= {
+            name: {"library": str(folder / "liboffblas.so"), "mode": "gpu"} for name, folder in builds.items()
+        }
+        with turns(participants, back_to_back=False, **WARM) as timer:
             for case in self.sized(COMPARED):
                 found = timer(case, list(builds), 2 if self.is_rehearsal else 31, 1.25 * len(builds))
                 for name, (times, offloaded) in found.items():

@@ -136,7 +136,7 @@ class Manner(NamedTuple):
     def timer(self) -> AbstractContextManager[Timer]:
         ours, prefix = str(BUILD / "liboffblas.so"), {"prefix": "scipy_" if self.wheel else ""}
         calibrated = {"library": str(shutil.copy(ours, scratch())), "profile": calibration().profile} | prefix
-        entrants = {
+        participants = {
             PLAIN: {"library": str(self.wheel or "libopenblas.so.0")} | prefix,
             UNTUNED: {"library": ours, "profile": "off"} | prefix,
             CALIBRATED: calibrated,
@@ -146,7 +146,7 @@ class Manner(NamedTuple):
         if self.back_to_back:
             # OpenBLAS's threads then stop spinning between two turns, though not between two calls.
             variables["OPENBLAS_THREAD_TIMEOUT"] = "22"
-        return turns(entrants, self.back_to_back, **variables)
+        return turns(participants, self.back_to_back, **variables)
 
 
 def manners() -> Iterator[Manner]:

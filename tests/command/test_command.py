@@ -77,12 +77,12 @@ def test_bench_catches_a_library_that_computes_nothing(no_gpu, compile_c):
 
 def test_libraries_timed_in_turns_keep_their_own_results_and_routes(forced, compile_c, tmp_path):
     cases = "dgemm:40 dgeqp3:80x40 dormqr:40 dorgqr:40 dgels:80x40x1 dgetrs:40 dtrtri:40 dgecon:40 dsygvd:40 dgeev:40:values"
-    entrants = [{"library": str(library)} for library in ("libopenblas.so.0", compile_c("idle_blas", "-shared"))]
-    entrants += [{"library": str(forced.preload), "mode": mode} for mode in ("gpu", "cpu")]
-    request = {"entrants": [2, 3, 1], "rounds": 2, "seconds": 60, "back_to_back": False}
+    participants = [{"library": str(library)} for library in ("libopenblas.so.0", compile_c("idle_blas", "-shared"))]
+    participants += [{"library": str(forced.preload), "mode": mode} for mode in ("gpu", "cpu")]
+    request = {"participants": [2, 3, 1], "rounds": 2, "seconds": 60, "back_to_back": False}
     (tmp_path / "input").write_text("".join(json.dumps(request | {"case": case}) + "\n" for case in cases.split()))
     with open(tmp_path / "input") as requests:
-        result = forced.run(forced.command, "bench-turns", *map(json.dumps, entrants), via=None, stdin=requests)
+        result = forced.run(forced.command, "bench-turns", *map(json.dumps, participants), via=None, stdin=requests)
     for case, line in zip(cases.split(), result.stdout.split(), strict=True):
         found = [(times["correct"], times["offloaded"], len(times["milliseconds"])) for times in json.loads(line)]
         assert found == [(True, True, 2), (True, False, 2), (False, False, 2)], case

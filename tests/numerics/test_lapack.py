@@ -125,6 +125,9 @@ def check_cholesky(native, rng, letter, kind, n, uplo):
     assert (both.result() == factor.result()).all()
     assert_solves(letter, a, x.values, b)
     assert_solves(letter, a, y.values, b)
+    gram = Triangle(factor.result().astype(a.dtype), uplo)
+    assert native.lapack(letter, "lauum", uplo, n, *gram.arguments) == 0
+    assert_equal(letter, gram.result(), Triangle(lower.conj().T @ lower, uplo).result())
     assert native.lapack(letter, "potri", uplo, n, *factor.arguments) == 0
     half = factor.result()
     assert_solves(letter, a, half + half.conj().T - np.diag(half.diagonal()), np.eye(n))

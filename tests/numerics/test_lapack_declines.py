@@ -30,6 +30,7 @@ def arguments_for(letter, family, a):
         "potrf": (("L", N, *a), ""),
         "posv": (("U", N, 2, *a, *b), ""),
         "potri": (("U", N, *a), ""),
+        "lauum": (("L", N, *a), ""),
         "trtrs": (("U", "N", "N", N, 2, *a, *b), ""),
         "trtri": (("L", "N", N, *a), ""),
         "geqrf": ((N, N, *a, tau), "W"),
@@ -75,6 +76,11 @@ def test_a_zero_pivot(declined, letter, place):
     assert info == place + 1 and np.isfinite(factors).all() and (b == 1).all()
     for family in ("getri", "potri", "trtrs", "trtri", "gels"):
         assert declined(letter, family, a, "degenerate")[0] > 0
+
+
+@pytest.mark.parametrize("letter", "cz")
+def test_lauum_of_a_diagonal_that_is_not_real(declined, letter):
+    declined(letter, "lauum", random(np.random.default_rng(9), letter, N, N), "unsupported")
 
 
 @pytest.mark.parametrize("letter", "sdcz")
