@@ -41,8 +41,8 @@ fn inputs(name: Name) -> Arrays {
         // A heavy diagonal makes each regular and definite. dqrls has no leading dimension, so it sees other rows.
         _ => OwnedMatrix::from_fn(name.precision, LD, N, |row, col| {
             let mut rng = fastrand::Rng::with_seed((row * N + col + parameter.len()) as u64 * 0x9e37_79b9);
-            let heavy = row == col && parameter != "tau";
-            Scalar { re: (rng.f64() - 0.5) / 4.0 + if heavy { N as f64 } else { 0.0 }, im: (rng.f64() - 0.5) / 4.0 }
+            let [re, im] = [(); 2].map(|()| (rng.f64() - 0.5) / 4.0);
+            if row == col && parameter != "tau" { Scalar::real(re + N as f64) } else { Scalar { re, im } }
         }),
     };
     let mut arrays = Arrays::new();
@@ -91,14 +91,12 @@ fn is_thorough(name: Name) -> bool {
             && name.family != name.real().family)
 }
 
-fn sweep(call: Arguments, strategy: Strategy, memory_limit: Option<usize>) {
-    let (name, cpu, faults, before) = (call.name, provider(), Arc::new(Faults::default()), inputs(call.name));
-    let attributes = board(if strategy == Strategy::Direct { "thor" } else { "h100" });
-    let mut link =
-        Link::new(Box::new(Emulated::new(&attributes, memory_limit, Arc::clone(&faults))), &attributes).unwrap();
+fn sweep(call: Arguments, strategy: Strategy, link: &mut Link, faults: &Faults) {
+    let (name, cpu, before) = (call.name, provider(), inputs(call.name));
     let room = link.with_device(|device| device.room()).unwrap();
     let mut attempt = |threads| -> (Result<(), Failure>, Arrays) {
-        let mut arrays = inputs(name);
+        let copy = |array: &OwnedMatrix| OwnedMatrix::copy_of(array.as_ref()).unwrap();
+        let mut arrays: Arrays = before.iter().map(|(&parameter, array)| (parameter, copy(array))).collect();
         let address = |array: &mut OwnedMatrix| Address::output(array.as_mut().raw().memory().0);
         let call = call.with_addresses(|parameter| arrays.get_mut(parameter).map_or(Address::NONE, address));
         // SAFETY: each array is at least as large as the call needs, and is left alone until the commit.
@@ -148,34 +146,42 @@ fn sweep(call: Arguments, strategy: Strategy, memory_limit: Option<usize>) {
     assert_eq!(link.with_device(|device| device.room()).unwrap(), room, "{name} {strategy} leaks");
 }
 
-fn sweep_all(precision: Precision, is_blas: bool) {
-    let chosen = |name: &Name| name.precision == precision && (catalog::signature(*name).kind == Kind::Blas) == is_blas;
-    for name in Name::all().filter(chosen) {
-        for &strategy in &STRATEGIES[..if is_thorough(name) { 4 } else { 1 }] {
-            sweep(arguments(name, true), strategy, None);
-            if is_blas && is_thorough(name) {
-                sweep(arguments(name, true), strategy, Some(5000));
+/// `tight` is a limit on the device's memory that a product must be cut up for.
+fn sweep_all(tight: usize, chosen: impl Fn(Name, Kind) -> bool) {
+    for (strategy, memory_limit) in
+        STRATEGIES.into_iter().flat_map(|strategy| [(strategy, None), (strategy, Some(tight))])
+    {
+        let (attributes, faults) =
+            (board(if strategy == Strategy::Direct { "thor" } else { "h100" }), Arc::new(Faults::default()));
+        let mut link =
+            Link::new(Box::new(Emulated::new(&attributes, memory_limit, Arc::clone(&faults))), &attributes).unwrap();
+        let is_plain = (strategy, memory_limit) == (Strategy::Staged, None);
+        for name in Name::all().filter(|&name| is_plain || is_thorough(name)) {
+            let signature = catalog::signature(name);
+            // Only Level 3 can work in less memory than its operands take.
+            if chosen(name, signature.kind) && (memory_limit.is_none() || signature.kind == Kind::Blas) {
+                sweep(arguments(name, true), strategy, &mut link, &faults);
+                if is_plain && signature.parameters().any(|parameter| parameter.starts_with("job")) {
+                    sweep(arguments(name, false), strategy, &mut link, &faults);
+                }
             }
-        }
-        if catalog::signature(name).parameters().any(|parameter| parameter.starts_with("job")) {
-            sweep(arguments(name, false), Strategy::Staged, None);
         }
     }
 }
 
 #[test]
-fn level3() {
-    Precision::ALL.into_iter().for_each(|precision| sweep_all(precision, true));
+fn real_level3() {
+    sweep_all(5000, |name, kind| kind == Kind::Blas && !name.precision.is_complex());
 }
 
 #[test]
-fn real_lapack_and_linpack() {
-    [Precision::Double, Precision::Single].into_iter().for_each(|precision| sweep_all(precision, false));
+fn complex_level3() {
+    sweep_all(10_000, |name, kind| kind == Kind::Blas && name.precision.is_complex());
 }
 
 #[test]
-fn complex_lapack() {
-    [Precision::DoubleComplex, Precision::Complex].into_iter().for_each(|precision| sweep_all(precision, false));
+fn lapack_and_linpack() {
+    sweep_all(5000, |_, kind| kind != Kind::Blas);
 }
 
 #[test]
