@@ -76,7 +76,7 @@ pub fn set_mode(role: Role, mode: c_int) -> c_int {
 /// `text` is null or has room for `capacity` bytes.
 pub unsafe fn status(role: Role, text: *mut u8, capacity: usize) -> usize {
     let status = guarded(|| control::status(role)).unwrap_or_default();
-    // SAFETY: the caller's promise.
+    // SAFETY: `text` is null or has room for `capacity` bytes.
     unsafe { write_text(&status, text, capacity) };
     status.len()
 }
@@ -86,7 +86,7 @@ pub unsafe fn status(role: Role, text: *mut u8, capacity: usize) -> usize {
 pub unsafe fn read_counters(_: Role, rows: *mut counters::Row, capacity: usize) -> usize {
     let all: Vec<_> = counters::read().collect();
     if !rows.is_null() {
-        // SAFETY: the caller's promise.
+        // SAFETY: `rows` is not null, so it has room for `capacity` of them, and no more are copied.
         unsafe { rows.copy_from_nonoverlapping(all.as_ptr(), all.len().min(capacity)) };
     }
     all.len()
@@ -111,7 +111,7 @@ pub unsafe fn explain(
         if routine.is_null() || estimate.is_null() || (dimensions.is_null() && count > 0) {
             return Err("an argument is NULL".to_owned());
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: neither pointer is null where it is read, and the header asks for a C string and `count` integers.
         let (routine, sizes) = unsafe {
             (
                 CStr::from_ptr(routine).to_string_lossy(),
@@ -128,7 +128,7 @@ pub unsafe fn explain(
             crossover: explanation.crossover.map_or(0, |example| example.largest()),
         })
     };
-    // SAFETY: the caller's promise.
+    // SAFETY: `estimate` is written only after it was found not to be null, and `error` is null or has `capacity` bytes.
     unsafe {
         match guarded(attempt).unwrap_or_else(|| Err("internal error".to_owned())) {
             Ok(found) => estimate.write(found),

@@ -3,6 +3,7 @@
 use cblas_sys::{CBLAS_DIAG, CBLAS_LAYOUT, CBLAS_SIDE, CBLAS_TRANSPOSE, CBLAS_UPLO};
 use offblas_core::caller::Address;
 use offblas_core::cpu::{Symbol, Width};
+use offblas_core::name::Name;
 use offblas_core::routines::{self, INVALID};
 use offblas_core::runtime::Binding;
 use offblas_core::scalar::Scalar;
@@ -11,6 +12,7 @@ use std::ffi::{c_char, c_int};
 /// One exported symbol.
 pub trait Site {
     const SYMBOL: Symbol;
+    const NAME: Name = Name::of_symbol(Self::SYMBOL.plain);
     fn binding() -> &'static Binding;
 }
 

@@ -39,7 +39,7 @@ macro_rules! export_row {
 #[macro_export]
 macro_rules! entry {
     ($role:ident, $module:ident::$driver:ident ($($name:ident: $kind:ty),*)) => {
-        use $crate::core::{config::Role, cpu::Provider, name::Name, runtime};
+        use $crate::core::{config::Role, cpu::{Provider, Symbol}, name::Name, runtime};
         use $crate::core::routines::{Arguments, Size, $module::$driver as Driver};
         use $crate::parameters::*;
 
@@ -49,8 +49,7 @@ macro_rules! entry {
 
         #[inline(always)]
         #[allow(clippy::too_many_arguments, clippy::needless_update)]
-        unsafe fn decode<T: Element, S: Site>(provider: &Provider, $($name: $kind),*) -> Arguments {
-            let name = const { Name::of_symbol(S::SYMBOL.plain) };
+        unsafe fn decode<T: Element>(name: Name, provider: &Provider, $($name: $kind),*) -> Arguments {
             // SAFETY: in a call that keeps its contract, each scalar that is passed by address is there.
             unsafe { Arguments { name, $($name: $name.decode(provider.width),)* ..Default::default() } }
                 .column_major::<Driver>()
@@ -66,12 +65,9 @@ macro_rules! entry {
         unsafe fn target<T: Element, S: Site>(caller: Caller, $($name: $kind),*) -> Target<T> {
             // SAFETY: the provider is the routine that the caller meant to call, and the caller keeps its contract.
             unsafe {
+                let size = |provider| Size::of::<Driver>(&decode::<T>(S::NAME, provider, $($name),*));
                 let address = match S::binding().first(caller.address()) {
-                    Some(provider)
-                        if runtime::is_small(Size::of::<Driver>(&decode::<T, S>(provider, $($name),*)), S::SYMBOL.spelling) =>
-                    {
-                        provider.address
-                    }
+                    Some(provider) if runtime::is_small(size(provider), S::SYMBOL.spelling) => provider.address,
                     _ => consider::<T, S> as *const () as usize,
                 };
                 std::mem::transmute::<usize, Target<T>>(address)
@@ -103,14 +99,24 @@ macro_rules! entry {
         #[inline(never)]
         #[allow(clippy::too_many_arguments)]
         unsafe extern "C-unwind" fn consider<T: Element, S: Site>($($name: $kind,)* caller: Caller) {
-            let provider = S::binding().provider(&S::SYMBOL, Role::$role, caller.address());
+            // SAFETY: the symbol and its binding are those that were called.
+            unsafe { intercept::<T>($($name,)* caller, S::NAME, &S::SYMBOL, S::binding()) }
+        }
+
+        /// One copy of this serves every spelling.
+        #[inline(never)]
+        #[allow(clippy::too_many_arguments)]
+        unsafe fn intercept<T: Element>(
+            $($name: $kind,)* caller: Caller, name: Name, symbol: &Symbol, binding: &runtime::Binding,
+        ) {
+            let provider = binding.provider(symbol, Role::$role, caller.address());
             // SAFETY: the provider has this signature, and the arrays are those of a call that keeps its contract.
             unsafe {
                 let routine = std::mem::transmute::<usize, Routine<T>>(provider.address);
                 let forward = move || routine($($name,)* 1, 1, 1, 1);
                 let query = move || routine($($name.in_query(),)* 1, 1, 1, 1);
-                let entry = runtime::Entry { role: Role::$role, spelling: S::SYMBOL.spelling, provider };
-                runtime::intercept(&decode::<T, S>(provider, $($name),*), entry, &forward, &query)
+                let entry = runtime::Entry { role: Role::$role, spelling: symbol.spelling, provider };
+                runtime::intercept(&decode::<T>(name, provider, $($name),*), entry, &forward, &query)
             }
         }
     };
@@ -122,7 +128,7 @@ macro_rules! entry {
 macro_rules! symbols {
     ([$(($prefix:literal, $suffix:literal))*] $plain:ident $element:ty) => {$(
         const _: () = {
-            use $crate::core::cpu::{Spelling, Symbol};
+            use $crate::core::cpu::Spelling;
 
             struct Here;
 
