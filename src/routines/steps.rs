@@ -215,12 +215,17 @@ impl Steps<'_, '_> {
         Ok(identity)
     }
 
+    /// Copies the square triangle that `from` stores, and fills the rest of `to` with zeros.
+    pub(super) fn expand_triangle(&mut self, from: OnGpu, to: OnGpu) {
+        self.zero(to);
+        self.launch(Kernel::CopyTriangle { from, to });
+    }
+
     /// The square upper triangle at the top of `factored`, with zeros below it.
     pub(super) fn r_factor(&mut self, factored: OnGpu) -> Result<OnGpu> {
         let order = sides(factored).1;
         let r = self.scratch(factored.precision(), order, order)?;
-        self.zero(r);
-        self.launch(Kernel::CopyTriangle { from: factored.corner(order, order).with_part(Part::Upper), to: r });
+        self.expand_triangle(factored.corner(order, order).with_part(Part::Upper), r);
         Ok(r)
     }
 

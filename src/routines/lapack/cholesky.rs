@@ -25,6 +25,12 @@ pub(super) fn solve(steps: &mut Steps, a: OnGpu, b: OnGpu) {
     }
 }
 
+/// The CPU skips the triangle's zeros, which leaves it as much to do as in an inversion.
+fn gram_effort(factor: OnHost) -> Effort {
+    let n = factor.rows() as f64;
+    invert_effort(factor).cpu_only() + Effort::product(n * n / 2.0, n).gpu_only()
+}
+
 /// `c` = Lᴴ L or U Uᴴ, by the triangle that `c` stores. `factor` has zeros in its other triangle.
 fn gram(factor: OnGpu, c: OnGpu) -> Kernel {
     Kernel::gram(if c.part() == Part::Lower { Op::Adjoint } else { Op::Plain }, factor, c)
@@ -127,8 +133,7 @@ impl Driver for Potri {
     }
 
     fn effort(&self) -> Effort {
-        let (n, invert) = (self.0.rows() as f64, invert_effort(self.0));
-        invert + invert.cpu_only() + Effort::product(n * n / 2.0, n).gpu_only()
+        invert_effort(self.0) + gram_effort(self.0)
     }
 
     /// L⁻ᴴ L⁻¹ or U⁻¹ U⁻ᴴ.
@@ -157,8 +162,7 @@ impl Driver for Lauum {
     }
 
     fn effort(&self) -> Effort {
-        let n = self.0.rows() as f64;
-        invert_effort(self.0).cpu_only() + Effort::product(n * n / 2.0, n).gpu_only()
+        gram_effort(self.0)
     }
 
     fn run(&self, steps: &mut Steps) -> Result<Outputs> {
@@ -168,8 +172,7 @@ impl Driver for Lauum {
         }
         let (c, target) = (steps.load(self.0, ValueCheck::WellScaled)?, steps.target(update(self.0))?);
         let factor = steps.like(Op::Plain, c)?;
-        steps.zero(factor);
-        steps.launch(Kernel::CopyTriangle { from: c, to: factor });
+        steps.expand_triangle(c, factor);
         steps.launch(gram(factor, c));
         steps.store(c, &target);
         Ok(vec![])

@@ -2,7 +2,7 @@
 //! eigenvalues is the trace of A, and that of their squares is the trace of A². For singular values it is that of Aᴴ A.
 
 use super::verify::{passes, tolerance};
-use crate::device::{Kernel, Result};
+use crate::device::Result;
 use crate::matrix::{Op, Part};
 use crate::routines::steps::{OnGpu, Steps};
 use crate::scalar::{Precision, Scalar};
@@ -62,8 +62,7 @@ fn flattened(steps: &mut Steps, op: Op, a: OnGpu) -> Result<OnGpu> {
     if a.part() == Part::Full {
         steps.copy(op, a, to);
     } else {
-        steps.zero(to);
-        steps.launch(Kernel::CopyTriangle { from: a, to });
+        steps.expand_triangle(a, to);
     }
     Ok(column)
 }
