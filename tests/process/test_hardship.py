@@ -63,9 +63,13 @@ def test_lm_under_a_limit_that_leaves_no_room_for_a_blocked_qr(no_gpu):
     assert result.stdout == "250" and result.trace[Line("dqrls", "cpu", "no-gpu")] == 1
 
 
-@pytest.mark.parametrize("spare_threads", range(4))
+@pytest.mark.parametrize("spare_threads", [0, 1, 2, 3, 100])
 def test_a_limit_on_threads(forced, on_gpu, guest, spare_threads):
-    result = forced.run(guest, "threads", spare_threads, OPENBLAS_NUM_THREADS=1, OFFBLAS_COPY_THREADS=2, trace=False)
+    result = forced.run(guest, "threads", spare_threads, OPENBLAS_NUM_THREADS=1, OFFBLAS_COPY_THREADS=2)
+    offloaded = result.trace[OFFLOADED]
+    assert result.trace.total() == 2 and (offloaded == 2) == (result.stderr == "")
+    if not on_gpu or spare_threads not in (2, 3):
+        assert offloaded == (2 if spare_threads >= 2 else 0)
     # CUDA's driver starts threads too, and has its own words for failing to.
     assert "cannot start the GPU" in result.stderr or spare_threads >= 2
     assert "no thread" in result.stderr or spare_threads >= (1 if on_gpu else 2)
