@@ -1,4 +1,4 @@
-"""Every LAPACK driver on matrices with structure, which is where cuSOLVER's defects have been found."""
+"""The LAPACK drivers on matrices with structure, which is where cuSOLVER's defects have been found."""
 
 from unittest.mock import ANY
 
@@ -54,6 +54,9 @@ def lu(native, letter, a):
         assert info == 0
         assert_equal(letter, times_lu(factors.values, pivots), a)
         assert_solves(letter, a, x.values, b)
+        x = padded(b)
+        assert native.lapack(letter, "getrs", "T", n, 2, *factors.arguments, pivots, *x.arguments) == 0
+        assert_solves(letter, a.T, x.values, b)
         assert native.lapack(letter, "getri", n, *factors.arguments, pivots, work="W") == 0
         assert_small(letter, wide(factors.values) @ a - np.eye(n), a, factors.values)
 
@@ -64,12 +67,37 @@ def cholesky(native, letter, a):
     factor = Triangle(a, "L")
     if native.lapack(letter, "potrf", "L", len(a), *factor.arguments) == 0:
         assert_equal(letter, factor.result() @ factor.result().conj().T, a)
+        if native.last.route == "gpu":
+            with_cholesky_factor(native, letter, a, factor.result().astype(a.dtype))
+
+
+def with_cholesky_factor(native, letter, a, lower):
+    n, b = len(a), np.ones((len(a), 2), a.dtype)
+    for family, options, given, matrix in (
+        ("posv", "L", a, a),
+        ("potrs", "L", lower, a),
+        ("trtrs", "LNN", lower, lower),
+    ):
+        x = padded(b)
+        assert native.lapack(letter, family, *options, n, 2, *Triangle(given, "L").arguments, *x.arguments) == 0
+        assert_solves(letter, matrix, x.values, b)
+    results = {}
+    for family, options in (("trtri", "LN"), ("potri", "L"), ("lauum", "L")):
+        stored = Triangle(lower, "L")
+        assert native.lapack(letter, family, *options, n, *stored.arguments) == 0
+        results[family] = stored.result()
+    assert_solves(letter, lower, results["trtri"], np.eye(n))
+    assert_solves(letter, a, results["potri"] + np.tril(results["potri"], -1).conj().T, np.eye(n))
+    assert_equal(letter, results["lauum"], np.tril(wide(lower).conj().T @ lower))
 
 
 def qr(native, letter, a):
     n, factors, tau = len(a), padded(a), np.zeros(len(a), a.dtype)
     assert native.lapack(letter, "geqrf", n, n, *factors.arguments, tau, work="W") == 0
     r = np.triu(factors.values)
+    product = padded(r)
+    assert native.lapack(letter, "ormqr", "L", "N", n, n, n, *factors.arguments, tau, *product.arguments, work="W") == 0
+    assert_equal(letter, product.values, a)
     assert native.lapack(letter, "orgqr", n, n, n, *factors.arguments, tau, work="W") == 0
     assert_orthonormal(letter, factors.values)
     assert_equal(letter, wide(factors.values) @ r, a)
@@ -91,6 +119,10 @@ def least_squares(native, letter, a):
     arguments = (2 * n, n, 1, *padded(a).arguments, *x.arguments, s, np.array(-1, s.dtype), rank)
     assert native.lapack(letter, "gelsd", *arguments, work="Wri") == 0
     assert_solves(letter, a, x.values[:n], b)
+    if native.last.route == "gpu":
+        x = padded(b)
+        assert native.lapack(letter, "gels", "N", 2 * n, n, 1, *padded(a).arguments, *x.arguments, work="W") == 0
+        assert_solves(letter, a, x.values[:n], b)
 
 
 def hermitian_eigenproblem(native, letter, a):
@@ -100,6 +132,11 @@ def hermitian_eigenproblem(native, letter, a):
     assert_eigenpairs(letter, a, w, stored.values)
     assert native.lapack(letter, "syev", "N", "U", len(a), *Triangle(a, "U").arguments, only, work="Wr") == 0
     assert_equal(letter, only[:, None], w[:, None])
+    z, unused, integers = padded(np.zeros_like(a)), np.zeros(1, w.dtype), np.zeros(2 * len(a) + 1, np.int32)
+    arguments = (*Triangle(a, "L").arguments, unused, unused, 0, 0, unused, integers[-1:], w, *z.arguments, integers)
+    assert native.lapack(letter, "syevr", "V", "A", "L", len(a), *arguments, work="WRI") == 0
+    if native.last.route == "gpu":
+        assert_eigenpairs(letter, a, w, z.values)
 
 
 def generalized_eigenproblem(native, letter, a):
