@@ -14,7 +14,7 @@ mod fork;
 mod longjmp;
 pub mod matrix;
 pub mod name;
-mod os;
+pub mod os;
 pub mod output;
 mod registry;
 pub mod routines;

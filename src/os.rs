@@ -4,6 +4,7 @@
 use std::ffi::{CString, OsStr, c_int};
 use std::fs::File;
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
 
@@ -27,4 +28,35 @@ pub fn open_in(folder: Option<&File>, name: &OsStr, flags: c_int) -> io::Result<
             descriptor => Ok(File::from_raw_fd(descriptor)),
         }
     }
+}
+
+/// Whether a descendant whose parent ends becomes a child of this process.
+pub fn adopts_orphans() -> bool {
+    let mut is_subreaper: c_int = 0;
+    // SAFETY: the request fills in one integer.
+    unsafe { libc::prctl(libc::PR_GET_CHILD_SUBREAPER, &mut is_subreaper) };
+    is_subreaper != 0 || std::process::id() == 1
+}
+
+/// Runs `step` with this thread's signals blocked, as they then are in any thread or process that it starts. A fault
+/// stays unblocked, for it cannot wait.
+pub fn without_signals<T>(step: impl FnOnce() -> T) -> T {
+    let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is filled before it is read.
+    unsafe {
+        libc::sigfillset(blocked.as_mut_ptr());
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
+            libc::sigdelset(blocked.as_mut_ptr(), fault);
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), before.as_mut_ptr());
+    }
+    let result = step();
+    // SAFETY: `before` was filled above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
+    result
+}
+
+/// The time as the trace gives it.
+pub fn epoch_microseconds() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64
 }

@@ -68,7 +68,7 @@ def native(forced):
 def compile_c(tmp_path_factory):
     def build(name, *flags):
         output = tmp_path_factory.mktemp("c") / name
-        source = TESTS / f"programs/{name}.c"
+        (source,) = TESTS.glob(f"programs/{name}.c*")
         subprocess.run(["cc", "-O1", "-pthread", "-o", output, source, *flags], check=True)
         return output
 

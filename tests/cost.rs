@@ -177,7 +177,7 @@ fn each_local_rank_takes_its_own_gpus() {
 
 /// Whatever the calls and wherever the process ends, by the model's own times.
 #[test]
-fn starting_the_gpu_never_costs_a_tenth() {
+fn starting_the_gpu_never_costs_more_than_its_exit() {
     let (gpu, mut rng) = (GpuRates::BEST_CASE, fastrand::Rng::with_seed(1));
     let mut started = 0;
     for _ in 0..500 {
@@ -194,10 +194,10 @@ fn starting_the_gpu_never_costs_a_tenth() {
                 ours += on_cpu;
                 account.pass(on_cpu);
             }
-            assert!(ours + if account.begun > 0.0 { gpu.exit_seconds } else { 0.0 } <= 1.1 * plain);
+            assert!(ours + if account.begun > 0.0 { gpu.exit_seconds } else { 0.0 } <= plain + gpu.exit_seconds + 1e-9);
         }
         assert!(plain < 15.0 || ours < 0.8 * plain, "{ours} of {plain}");
         started += usize::from(account.begun > 0.0);
     }
-    assert!((100..400).contains(&started), "{started}");
+    assert!((300..=500).contains(&started), "{started}");
 }

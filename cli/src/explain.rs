@@ -13,15 +13,15 @@ use std::process::ExitCode;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Explain for this profile's machine: a file, or h200, geforce-rtx-4090, jetson-agx-orin or jetson-nano
+    /// Explain for this profile's machine: a file, or h200, h100, a100, geforce-rtx-4090, jetson-agx-orin or jetson-nano
     #[arg(long, value_name = "FILE")]
     profile: Option<PathBuf>,
     /// Print the answer as JSON
     #[arg(long)]
     json: bool,
-    /// Such as dgemm
+    /// A routine such as dgemm, or a function of R or NumPy such as solve, eigh or crossprod
     routine: String,
-    /// The dimensions in the routine's own order, or one for all; then any options as in the trace, such as jobz=N
+    /// The dimensions in the routine's own order, a function's rows and columns, or one for all; then any options as in the trace, such as jobz=N
     #[arg(required = true, value_name = "DIM", allow_negative_numbers = true)]
     words: Vec<String>,
 }

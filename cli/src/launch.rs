@@ -58,3 +58,13 @@ fn preloads_with(entry: &OsStr) -> OsString {
 pub fn traced<'a>(command: &'a mut Command, log: &Path) -> &'a mut Command {
     command.env("OFFBLAS_TRACE_LOG_ENABLED", "1").env("OFFBLAS_LOGFILE", log)
 }
+
+/// Has glibc put large allocations on huge pages, unless the user's own tunables say whether it should.
+pub fn use_huge_pages(command: &mut Command) {
+    const TUNABLE: &str = "glibc.malloc.hugetlb=";
+    let mut tunables = env::var_os("GLIBC_TUNABLES").unwrap_or_default();
+    if !tunables.as_bytes().split(|&byte| byte == b':').any(|entry| entry.starts_with(TUNABLE.as_bytes())) {
+        tunables.push(format!("{}{TUNABLE}1", if tunables.is_empty() { "" } else { ":" }));
+        command.env("GLIBC_TUNABLES", tunables);
+    }
+}

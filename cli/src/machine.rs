@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 use offblas_core::config::{Config, Environment, Role, Settings};
 use offblas_core::cost::{Machine, Profile, Reason};
-use offblas_core::cpu::{self, Provider};
+use offblas_core::cpu::{self, Kernels, Provider};
 use offblas_core::device;
 use offblas_core::dispatch::GpuSet;
 use offblas_core::output::warn;
@@ -16,7 +16,8 @@ macro_rules! built_in {
     };
 }
 
-const PROFILES: [(&str, &str); 4] = built_in!("h200", "geforce-rtx-4090", "jetson-agx-orin", "jetson-nano");
+const PROFILES: [(&str, &str); 6] =
+    built_in!("h200", "h100", "a100", "geforce-rtx-4090", "jetson-agx-orin", "jetson-nano");
 
 /// From a file, or by the name of a built-in one.
 pub fn profile(file: &Path) -> anyhow::Result<Profile> {
@@ -58,5 +59,26 @@ impl Here {
     pub fn machine(&self, settings: &Settings) -> Machine<'_> {
         let machine = self.host.machine(self.provider.as_ref(), self.gpu_set.as_ref().ok(), settings);
         if self.gpu_set.is_ok() { machine } else { Machine { gpus: Err(Reason::NoGpu), ..machine } }
+    }
+}
+
+/// What is wrong with a slow CPU library, and the remedy.
+pub fn slowness(kernels: Kernels) -> Option<(&'static str, String)> {
+    #[cfg(target_arch = "x86_64")]
+    let has_avx512 = is_x86_feature_detected!("avx512vl");
+    #[cfg(not(target_arch = "x86_64"))]
+    let has_avx512 = false;
+    match kernels {
+        Kernels::Tuned => None,
+        Kernels::Outdated => Some((
+            "an OpenBLAS that runs its old SSE kernels on this processor, several times too slowly",
+            format!("upgrade it, or set OPENBLAS_CORETYPE={}", if has_avx512 { "SkylakeX" } else { "Haswell" }),
+        )),
+        Kernels::Reference => Some((
+            "the slow reference BLAS, which R also ships as libRblas.so",
+            "install OpenBLAS (apt install libopenblas0); if the program still brings its own, \
+             set OFFBLAS_CPU_BLAS_LIB=libopenblas.so.0"
+                .to_owned(),
+        )),
     }
 }

@@ -49,9 +49,14 @@ typedef struct {
 } offblas_estimate;
 
 /* Where a call would run once the GPU has started, given its dimensions in the routine's own order, or one
-   that stands for all. Returns 0, or -1 with the cause in `error`, which is cut to `capacity` bytes. */
+   that stands for all. The routine may also be a function of R or NumPy, such as "solve", with the rows and
+   columns of its matrix. Returns 0, or -1 with the cause in `error`, which is cut to `capacity` bytes. */
 int offblas_explain(const char *routine, const int64_t *dimensions, size_t count, offblas_estimate *estimate,
                     char *error, size_t capacity);
+
+/* Puts the blocks of 4 MiB or more that the process gets from glibc's malloc from now on on transparent huge pages,
+   which take far fewer page faults. Returns 1, or 0 if the setting HUGE_PAGES is off. */
+int offblas_use_huge_pages(void);
 
 #ifdef __cplusplus
 }

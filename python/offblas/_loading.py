@@ -18,11 +18,16 @@ def library_path() -> Path:
 def enable() -> None:
     """Routes the calls of NumPy, SciPy and whatever else is imported from now on through offblas.
 
-    It does nothing if offblas is already preloaded or enabled. It raises RuntimeError if NumPy has
-    been imported without it, since NumPy is then bound to its own BLAS for good.
+    It also puts large allocations on huge pages, unless the setting HUGE_PAGES is off. It raises
+    RuntimeError if NumPy has been imported without offblas, since NumPy is then bound to its own BLAS for good.
     """
-    if _reached_from(None):
-        return
+    if not _reached_from(None):
+        _load()
+    # An older system library lacks the function.
+    getattr(loaded(), "offblas_use_huge_pages", lambda: 0)()
+
+
+def _load() -> None:
     if "numpy" not in sys.modules:
         # The loader searches global libraries before those that a module brings along.
         ctypes.CDLL(str(library_path()), mode=os.RTLD_GLOBAL)

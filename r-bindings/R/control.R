@@ -8,6 +8,8 @@ how_to_load <- paste(
   sep = "\n"
 )
 
+.onLoad <- function(libname, pkgname) .Call(C_use_huge_pages)
+
 .onAttach <- function(libname, pkgname) {
   if (!offblas_loaded()) packageStartupMessage(how_to_load)
 }

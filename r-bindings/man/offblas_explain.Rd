@@ -6,8 +6,8 @@
 offblas_explain(routine, ...)
 }
 \arguments{
-  \item{routine}{A BLAS or LAPACK name, such as \code{"dgemm"} for \code{\%*\%} or \code{"dgesdd"} for \code{svd}.}
-  \item{...}{The dimensions in the routine's own order, or one that stands for all.}
+  \item{routine}{A BLAS or LAPACK name such as \code{"dgemm"}, or an R function such as \code{"crossprod"}.}
+  \item{...}{The dimensions in the routine's own order, or the rows and columns of a function's matrix, or one that stands for all.}
 }
 \value{
   A data frame with one row:

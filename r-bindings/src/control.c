@@ -24,6 +24,11 @@ static SEXP loaded(void) {
     return Rf_ScalarLogical(dlsym(RTLD_DEFAULT, "offblas_version") != NULL);
 }
 
+/* An older library lacks the function. */
+static SEXP use_huge_pages(void) {
+    return Rf_ScalarLogical(dlsym(RTLD_DEFAULT, "offblas_use_huge_pages") && API(offblas_use_huge_pages)());
+}
+
 static SEXP set_mode(SEXP mode) {
     return Rf_ScalarInteger(API(offblas_set_mode)(Rf_asInteger(mode)));
 }
@@ -90,7 +95,8 @@ static SEXP explain(SEXP routine, SEXP dimensions) {
 void R_init_offblas(DllInfo *library) {
     static const R_CallMethodDef methods[] = {
         METHOD(loaded, 0),         METHOD(set_mode, 1), METHOD(status, 0), METHOD(counters, 0),
-        METHOD(reset_counters, 0), METHOD(explain, 2),  {NULL, NULL, 0},
+        METHOD(reset_counters, 0), METHOD(explain, 2),  METHOD(use_huge_pages, 0),
+        {NULL, NULL, 0},
     };
     R_registerRoutines(library, NULL, methods, NULL, NULL);
     R_useDynamicSymbols(library, FALSE);

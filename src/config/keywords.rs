@@ -76,6 +76,21 @@ pub static KEYWORDS: &[Keyword] = &[
         ),
     },
     Keyword {
+        name: "GPU_EXIT",
+        takes: "auto or wait",
+        meaning: "`auto` lets a helper process wait for the driver at the end. With `wait`, the program does so itself.",
+        field: Field::Global(
+            |s, v| either(v, ["auto", "wait"]).map(|v| s.waits_at_exit = v),
+            |s| ["auto", "wait"][usize::from(s.waits_at_exit)].to_owned(),
+        ),
+    },
+    Keyword {
+        name: "HUGE_PAGES",
+        takes: CHOICE,
+        meaning: "Whether `offblas run` and the R and Python packages put the program's large arrays on huge pages.",
+        field: Field::Global(|s, v| choice(v).map(|v| s.huge_pages = v), |s| show_choice(s.huge_pages)),
+    },
+    Keyword {
         name: "GPU_MEMORY_LIMIT",
         takes: "a size such as 512M or 2G, or auto",
         meaning: "The most memory to take on each GPU. `auto` is 80% of what is free, or 50% on an integrated GPU.",

@@ -1,6 +1,6 @@
 //! Where the trace goes.
 
-use crate::os::open_in;
+use crate::os::{is_privileged, open_in};
 use std::ffi::c_int;
 use std::fs::File;
 use std::io;
@@ -50,9 +50,18 @@ impl ReportPipe {
         Ok(format!("{}:{}", path.display(), path.metadata()?.ino()))
     }
 
+    pub fn of_process() -> Option<Self> {
+        Self::parse(&std::env::var(Self::VARIABLE).ok().filter(|_| !is_privileged())?)
+    }
+
     pub(super) fn parse(text: &str) -> Option<Self> {
         let (path, inode) = text.rsplit_once(':')?;
         Some(Self { path: path.into(), inode: inode.parse().ok()? })
+    }
+
+    /// Whether this process's parent holds it.
+    pub fn is_parents(&self) -> bool {
+        self.path.starts_with(format!("/proc/{}", std::os::unix::process::parent_id()))
     }
 
     pub fn open(&self) -> io::Result<File> {

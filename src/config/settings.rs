@@ -98,6 +98,8 @@ pub struct Settings {
     pub gpus: GpuList,
     pub rank: Rank,
     pub eager_start: bool,
+    pub waits_at_exit: bool,
+    pub huge_pages: Choice,
     pub memory_limit: Option<usize>,
     pub timeout: Timeout,
     pub tile_dim: Option<usize>,

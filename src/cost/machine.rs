@@ -66,9 +66,9 @@ impl GpuRates {
         mapped_speed: Some(0.01),
         direct_speed: None,
         round_trip_seconds: 60e-6,
-        start_seconds: 0.7,
-        solver_start_seconds: 0.2,
-        exit_seconds: 0.2,
+        start_seconds: 0.3,
+        solver_start_seconds: 0.02,
+        exit_seconds: 0.02,
     };
 
     pub fn of(device: &Attributes) -> Self {

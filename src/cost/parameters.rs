@@ -40,7 +40,7 @@ impl Parameters {
     }
 
     /// Whether a call with these estimates should be offloaded.
-    pub(super) fn favours_gpu(&self, cpu_seconds: f64, gpu_seconds: f64) -> bool {
+    pub fn favours_gpu(&self, cpu_seconds: f64, gpu_seconds: f64) -> bool {
         Self::least_margin(cpu_seconds, gpu_seconds) > self.margin
     }
 

@@ -6,10 +6,6 @@
 
 use super::GpuRates;
 
-/// A process that ends just after a start pays for the exit and gains nothing. That is to be at most
-/// this share of its time.
-const WORST_LOSS: f64 = 0.1;
-
 /// The account of one process, in estimated seconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct StartupAccount {
@@ -34,6 +30,18 @@ fn needed(gpu: &GpuRates, with_solver: bool) -> f64 {
 }
 
 impl StartupAccount {
+    /// The savings to forgo before starting. They are the most that a start in the background costs a process that then
+    /// ends at once: its exit waits for the step under way, and no step is more than half of the start.
+    pub fn threshold(gpu: &GpuRates) -> f64 {
+        gpu.start_seconds / 2.0 + gpu.exit_seconds
+    }
+
+    /// Whether the CPU library should leave a core to the start. That begins before the start does, because a thread
+    /// that it no longer uses keeps its core busy for a tenth of a second.
+    pub fn needs_a_core(&self, gpu: &GpuRates) -> bool {
+        if self.begun == 0.0 { self.forgone >= Self::threshold(gpu) / 3.0 } else { self.done < self.begun }
+    }
+
     /// What a call would still have to wait.
     pub fn remaining(&self, gpu: &GpuRates, with_solver: bool) -> f64 {
         (needed(gpu, with_solver) - self.done).max(0.0)
@@ -47,10 +55,11 @@ impl StartupAccount {
             return Admission::Now;
         }
         self.forgone += saving;
-        if self.begun >= needed || self.forgone < (needed - self.begun).max(exit / WORST_LOSS) {
+        // Once the GPU is starting, cuSOLVER follows at the first call that needs it.
+        if self.begun >= needed || (is_first && self.forgone < Self::threshold(gpu)) {
             return Admission::Later;
         }
-        (self.begun, self.forgone) = (needed, 0.0);
+        self.begun = needed;
         Admission::Begin
     }
 

@@ -1,5 +1,6 @@
 //! The dynamic loader.
 
+use super::elf::Image;
 use super::objects::{Detail, Object, Objects};
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ops::{Deref, Range};
@@ -127,4 +128,15 @@ fn last_error() -> String {
     // SAFETY: dlerror returns null or a string that lasts until this thread's next loader call.
     unsafe { libc::dlerror().as_ref().map(|text| CStr::from_ptr(text).to_string_lossy().into_owned()) }
         .unwrap_or_default()
+}
+
+/// Visits the objects that the loader has finished with. Opening one waits for a thread that is still loading it.
+pub fn for_each_relocated(visit: impl Fn(&Image)) {
+    let objects = Objects::loaded(Detail::Addresses).0;
+    let held: Vec<_> = objects.iter().filter_map(|object| Some((&object.span, Handle::of(object)?))).collect();
+    Image::for_each(|image| {
+        if held.iter().any(|(span, _)| **span == image.span) {
+            visit(image);
+        }
+    });
 }

@@ -2,32 +2,23 @@
 #![allow(unsafe_code)]
 
 pub mod affinity;
+mod elf;
 pub mod fortran;
+mod kernels;
 mod library;
 mod objects;
 mod provider;
 pub mod routines;
 mod scope;
+mod spare_core;
 
 pub use affinity::cores;
-pub use library::Library;
+pub use elf::Image;
+pub use kernels::{Kernels, core_rate};
+pub use library::{Library, for_each_relocated};
 pub use provider::{Provider, Spelling, Symbol, Width, configured_library, lapack_routine, openblas};
 pub use scope::{EVERY_CALLER, Missing, default_provider, find};
-
-/// Floating-point operations a second that one core reaches in a large dgemm, on the high side so
-/// that doubt favours the CPU.
-pub fn core_rate() -> f64 {
-    #[cfg(target_arch = "x86_64")]
-    {
-        if is_x86_feature_detected!("avx512f") {
-            return 55e9;
-        }
-        if is_x86_feature_detected!("fma") {
-            return 45e9;
-        }
-    }
-    16e9
-}
+pub use spare_core::sparing_a_core;
 
 pub fn online_cores() -> usize {
     // SAFETY: sysconf has no preconditions.

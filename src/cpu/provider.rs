@@ -1,10 +1,10 @@
 //! The CPU routine behind one exported symbol, and what its library is like.
 
+use super::kernels::Kernels;
 use super::library::{Handle, Library};
 use std::ffi::c_int;
 use std::fmt;
 use std::mem::transmute;
-use std::ops::Range;
 
 /// The size of a library's integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,10 +48,12 @@ pub struct Provider {
     pub width: Width,
     /// LINPACK's `dqrsl`, where the library is R itself.
     pub r_solver: Option<usize>,
-    /// It stands on Netlib's own BLAS, which is ten times slower than any other and has one thread.
-    pub is_reference: bool,
+    /// Those of the BLAS that it stands on.
+    pub kernels: Kernels,
     spelling: Spelling,
     thread_count: Option<usize>,
+    /// `openblas_set_num_threads`, where that only stores a number. A build for OpenMP also frees buffers.
+    pub(super) thread_setter: Option<usize>,
 }
 
 impl Provider {
@@ -60,9 +62,10 @@ impl Provider {
         address: 0,
         width: Width::Bits32,
         r_solver: Some(0),
-        is_reference: false,
+        kernels: Kernels::Tuned,
         spelling: Spelling::PLAIN,
         thread_count: None,
+        thread_setter: None,
     };
 
     /// Whether it is from a build that a wheel brings along.
@@ -83,13 +86,21 @@ impl Provider {
         let thread_count = ["openblas_get_num_threads", "MKL_Get_Max_Threads", "bli_thread_get_num_threads"]
             .into_iter()
             .find_map(sibling);
+        // SAFETY: the function takes nothing, and returns 1 for a build with its own threads.
+        let has_own_threads =
+            |&address: &usize| unsafe { transmute::<usize, unsafe extern "C" fn() -> c_int>(address)() == 1 };
+        let thread_setter =
+            sibling("openblas_get_parallel").filter(has_own_threads).and(sibling("openblas_set_num_threads"));
         let r_solver = sibling("R_NilValue").filter(|_| width == Width::Bits32).and_then(|_| sibling("dqrsl_"));
-        // A tuned BLAS is many times larger; a small front to one has that one's thread count or lacks the flag.
-        let is_small = |(_, span): (Handle, Range<usize>)| span.len() < 1 << 20;
-        let is_reference = thread_count.is_none()
-            && sibling("RowMajorStrg").is_some()
-            && sibling("dgemm_").and_then(Handle::containing).is_some_and(is_small);
-        Some(Self { address, width, r_solver, is_reference, spelling: symbol.spelling, thread_count })
+        Some(Self {
+            address,
+            width,
+            r_solver,
+            kernels: Kernels::of(sibling),
+            spelling: symbol.spelling,
+            thread_count,
+            thread_setter,
+        })
     }
 
     /// Another symbol of the same library, in the same spelling.
@@ -99,6 +110,9 @@ impl Provider {
 
     /// The threads the library would use now, where it says.
     pub fn threads(&self) -> Option<usize> {
+        if self.kernels == Kernels::Reference {
+            return Some(1);
+        }
         // SAFETY: the function takes nothing and returns an integer, and its library is loaded during a call.
         let count = unsafe { transmute::<usize, unsafe extern "C" fn() -> c_int>(self.thread_count?)() };
         (count > 0).then_some(count as usize)

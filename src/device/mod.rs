@@ -2,13 +2,13 @@
 
 mod budget;
 pub mod cuda;
+mod driver_files;
 #[cfg(feature = "emulated")]
 pub mod emulated;
-mod inherited;
 mod kernel;
 
 pub use budget::Budget;
-pub use inherited::disown;
+pub use driver_files::{close_after_exit, disown};
 pub use kernel::{Factor, Feature, INTEGER, Kernel};
 
 #[cfg(not(feature = "emulated"))]
@@ -16,7 +16,8 @@ use cuda as platform;
 #[cfg(feature = "emulated")]
 use emulated as platform;
 pub use platform::{
-    START_BYTES, can_access_peer, is_absent, is_device_memory, open, program_may_start_gpu, program_uses_gpu, survey,
+    START_BYTES, can_access_peer, is_absent, is_device_memory, load_blas, load_solver, open, program_has_cuda,
+    program_may_start_gpu, program_uses_gpu, survey,
 };
 
 use crate::matrix::{Gpu, Matrix, Raw};

@@ -5,6 +5,7 @@
 
 use super::engine::Engine;
 use super::{Context, health, lifecycle};
+use crate::config::Mode;
 use crate::cost::{self, Admission, Decision, Machine, Reason, StartupAccount, Work};
 use crate::device;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -31,6 +32,11 @@ fn with_account<T>(change: impl FnOnce(&mut StartupAccount) -> T) -> T {
     result
 }
 
+/// For a call that waits on the CPU for the start.
+pub fn start_needs_a_core(context: &Context) -> bool {
+    (context.machine)(None).gpus.is_ok_and(|gpus| with_account(|account| account.needs_a_core(&gpus.rates)))
+}
+
 /// To be told once the CPU has run a call.
 pub fn passed_on_cpu(decision: &Decision) {
     if let (Reason::StartUp, Some(seconds)) = (decision.reason, decision.cpu_seconds) {
@@ -42,7 +48,13 @@ pub fn passed_on_cpu(decision: &Decision) {
 pub fn admit(work: &Work, context: &Context) -> (Decision, Option<&'static Engine>) {
     let (settings, with_solver) = (context.settings, work.needs_solver);
     let decide = |machine: &Machine| cost::decide(work, machine, settings, context.mode);
-    let without_gpu = |reason| (decide(&Machine { gpus: Err(reason), ..(context.machine)(None) }), None);
+    let without_gpu = |reason| {
+        if (reason, context.mode) == (Reason::NoGpu, Mode::Gpu) {
+            lifecycle::warn_of_no_gpu();
+        }
+        (decide(&Machine { gpus: Err(reason), ..(context.machine)(None) }), None)
+    };
+    let prepare_solver = || with_solver.then(|| lifecycle::prepare_solver(settings));
     loop {
         let is_surveyed = is_surveyed();
         let machine = match lifecycle::known_gpu_set() {
@@ -74,7 +86,10 @@ pub fn admit(work: &Work, context: &Context) -> (Decision, Option<&'static Engin
         let Some(admission) = admission else { return (decision.because(Reason::LeftToProgram), None) };
         match admission {
             Admission::Later => {}
-            Admission::Begin => lifecycle::prepare(settings, work.name.precision, with_solver),
+            Admission::Begin => {
+                lifecycle::prepare(settings, work.name.precision);
+                prepare_solver();
+            }
             Admission::Now if !is_surveyed => match lifecycle::survey(settings) {
                 Ok(_) => {
                     SURVEYED.store(true, Relaxed);
@@ -84,6 +99,7 @@ pub fn admit(work: &Work, context: &Context) -> (Decision, Option<&'static Engin
             },
             Admission::Now => {
                 with_account(|account| account.settle(&gpus.rates, with_solver));
+                prepare_solver();
                 return match lifecycle::engine(settings) {
                     // Whether the GPUs copy from one another is known only now. It changes no result.
                     Ok(engine) if decision.route.devices > 1 => {

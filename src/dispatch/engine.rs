@@ -72,6 +72,7 @@ impl Engine {
     pub fn start(gpu_set: &'static GpuSet, settings: &'static Settings) -> device::Result<Self> {
         let starting: Vec<_> =
             (0..gpu_set.members.len()).map(|index| Worker::start(gpu_set, index, settings)).collect();
+        device::load_blas(gpu_set.oldest_capability());
         // Every one is waited for, even after a failure.
         let started: Vec<_> = starting.into_iter().map(|wait| wait()).collect();
         let (workers, peer_rates): (Vec<_>, Vec<_>) = started.into_iter().collect::<device::Result<_>>()?;
@@ -83,10 +84,8 @@ impl Engine {
         self.gpu_set
     }
 
-    pub fn warm_up(&self, precision: Precision, with_solver: bool) {
-        for (index, worker) in self.workers.iter().enumerate() {
-            worker.send(Request::WarmUp(precision, with_solver && index == 0, Loading::begin()));
-        }
+    pub fn warm_up(&self, precision: Precision) {
+        self.workers.iter().for_each(|worker| worker.send(Request::WarmUp(precision, Loading::begin())));
     }
 
     pub fn enqueue(&self, predicted_seconds: f64) -> QueueEntry<'_> {

@@ -7,7 +7,7 @@ use crate::cost::Reason;
 use crate::device::{self, Error};
 use crate::{fork, os};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 /// How long `exit` and `fork` wait for what is under way.
@@ -18,8 +18,23 @@ pub const POLL: Duration = Duration::from_millis(1);
 static DISOWNED: AtomicBool = AtomicBool::new(false);
 /// Our threads that are loading or starting CUDA's libraries while the program runs on.
 static LOADING: AtomicUsize = AtomicUsize::new(0);
+/// When the last of them finished, and when the exit began, in microseconds since 1970.
+static LOADED_AT: AtomicU64 = AtomicU64::new(0);
+static EXITING_SINCE: AtomicU64 = AtomicU64::new(0);
+static WIND_DOWN: OnceLock<WindDown> = OnceLock::new();
+
 /// Waits for the calls in flight.
-static WIND_DOWN: OnceLock<fn()> = OnceLock::new();
+type WindDown = Box<dyn Fn() + Send + Sync>;
+
+/// When the latest step of starting the GPU ended. Only the trace reads this.
+pub fn loaded_at() -> u64 {
+    LOADED_AT.load(SeqCst)
+}
+
+/// When an exiting process began to wind down the GPU, if it has. Only the report reads this.
+pub fn exiting_since() -> Option<u64> {
+    Some(EXITING_SINCE.load(SeqCst)).filter(|&time| time > 0)
+}
 
 /// Counts in `LOADING` while it lives.
 pub struct Loading(());
@@ -33,6 +48,7 @@ impl Loading {
 
 impl Drop for Loading {
     fn drop(&mut self) {
+        LOADED_AT.store(os::epoch_microseconds(), SeqCst);
         LOADING.fetch_sub(1, SeqCst);
     }
 }
@@ -44,7 +60,7 @@ pub fn go_on() -> device::Result<()> {
 }
 
 /// A library that is half loaded or in use must be neither forked nor torn down.
-pub fn install(wind_down: fn()) {
+pub fn install(wind_down: WindDown) {
     struct AtExit;
 
     impl Drop for AtExit {
@@ -118,6 +134,7 @@ extern "C" fn stop() {
     match health::check() {
         Ok(()) => {
             health::stop();
+            EXITING_SINCE.store(os::epoch_microseconds(), SeqCst);
             wait_while(&mut grace(), is_loading);
             WIND_DOWN.get().inspect(|wind_down| wind_down());
         }

@@ -15,12 +15,15 @@ use crate::device::{self, Error};
 use crate::output::warn;
 use crate::scalar::Precision;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The heaps, stacks and pinned memory of a start.
 const START_WRITABLE_BYTES: usize = 512 << 20;
 
 static GPU_SET: OnceLock<Result<GpuSet, Reason>> = OnceLock::new();
 static ENGINE: OnceLock<Result<Engine, Reason>> = OnceLock::new();
+/// The user has been told why there is no GPU.
+static WARNED: AtomicBool = AtomicBool::new(false);
 
 pub enum Status {
     NotStarted,
@@ -62,11 +65,44 @@ pub(super) fn engine(settings: &'static Settings) -> Result<&'static Engine, Rea
     wait_for(&ENGINE, settings).and_then(|engine| health::check().map(|()| engine))
 }
 
-/// Gets the GPU ready for calls of this kind, in the background.
-pub(super) fn prepare(settings: &'static Settings, precision: Precision, with_solver: bool) {
-    match ENGINE.get() {
-        Some(Ok(engine)) => engine.warm_up(precision, with_solver),
-        _ => start(settings, Some((precision, with_solver))),
+/// Gets the GPU ready for products in this precision, in the background.
+pub(super) fn prepare(settings: &'static Settings, precision: Precision) {
+    start(settings, Some(precision));
+}
+
+/// Loads cuSOLVER in the background, once the GPU has started. Products do not wait for it.
+pub(super) fn prepare_solver(settings: &'static Settings) {
+    static BEGUN: AtomicBool = AtomicBool::new(false);
+    if BEGUN.swap(true, Relaxed) || matches!(status(), Status::Unusable(_)) {
+        return;
+    }
+    let loading = Loading::begin();
+    let load = move || {
+        wait_for(&ENGINE, settings).map_err(|_| Error::Absent)?;
+        go_on().map(|()| device::load_solver())?;
+        go_on()
+    };
+    // If this fails, the first call that needs cuSOLVER tries again.
+    let _ = thread::spawn("offblas-start", move || {
+        drop((catch_panic(load), loading));
+        thread::linger()
+    });
+}
+
+/// For a user who has asked for the GPU. A start that failed has given its cause already.
+pub(super) fn warn_of_no_gpu() {
+    if !WARNED.swap(true, Relaxed) {
+        warn("the mode is gpu, but there is no GPU; using the CPU (`offblas doctor` says more)");
+    }
+}
+
+/// Waits for the calls in flight, as the process exits.
+fn wind_down(settings: &Settings) {
+    ENGINE.get().into_iter().flatten().for_each(Engine::stop);
+    // The next process may need at once a GPU that is exclusive, or the memory that the program has taken.
+    let is_shared = |gpu_set: &GpuSet| gpu_set.members.iter().all(|(_, gpu)| !gpu.is_exclusive);
+    if !settings.waits_at_exit && GPU_SET.get().into_iter().flatten().any(is_shared) && !device::program_has_cuda() {
+        let _ = device::close_after_exit();
     }
 }
 
@@ -85,12 +121,12 @@ fn wait_for<T>(cell: &'static OnceLock<Result<T, Reason>>, settings: &Settings) 
     }
 }
 
-fn start(settings: &'static Settings, warm_up: Option<(Precision, bool)>) {
+fn start(settings: &'static Settings, warm_up: Option<Precision>) {
     if !health::claim() {
         return;
     }
     let fail = |error: Error| {
-        if error != Error::Absent && !is_stopped() {
+        if error != Error::Absent && !WARNED.swap(true, Relaxed) && !is_stopped() {
             warn(format_args!("cannot start the GPU ({error}); using the CPU"));
         }
         let _ = (GPU_SET.set(Err(Reason::NoGpu)), ENGINE.set(Err(Reason::NoGpu)));
@@ -106,16 +142,20 @@ fn start(settings: &'static Settings, warm_up: Option<(Precision, bool)>) {
         )));
     }
     let loading = Loading::begin();
-    hooks::install(|| ENGINE.get().into_iter().flatten().for_each(Engine::stop));
+    hooks::install(Box::new(|| wind_down(settings)));
     let body = move || {
         let started = catch_panic(|| {
             let gpu_set = GpuSet::choose(&device::survey()?, settings)?;
             let gpu_set = GPU_SET.get_or_init(|| Ok(gpu_set)).as_ref().map_err(|_| Error::Absent)?;
+            // If no call is waiting, the steps take turns on one core. Otherwise cuBLAS loads beside the next.
+            if warm_up.is_some() {
+                go_on().map(|()| device::load_blas(gpu_set.oldest_capability()))?;
+            }
             go_on().and_then(|()| Engine::start(gpu_set, settings))
         });
         match started {
             Ok(engine) => {
-                warm_up.inspect(|&(precision, with_solver)| engine.warm_up(precision, with_solver));
+                warm_up.inspect(|&precision| engine.warm_up(precision));
                 let _ = ENGINE.set(Ok(engine));
             }
             Err(Error::Absent) => return fail(Error::Absent),

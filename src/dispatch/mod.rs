@@ -14,13 +14,14 @@ mod worker;
 
 pub use admission::{is_surveyed, passed_on_cpu};
 pub use gpu_set::GpuSet;
+pub use hooks::{exiting_since, loaded_at};
 pub use lifecycle::{Status, is_left_to_program, status, survey};
 pub use thread::is_ours as on_own_thread;
 
 use crate::caller::CallerMemory;
 use crate::config::{Mode, Settings};
 use crate::cost::{self, Decision, Machine, Reason, Route, Strategy, Work};
-use crate::device;
+use crate::device::{self, Error};
 use crate::matrix::Operand;
 use crate::output::warn;
 use crate::routines::{Routine, Split};
@@ -45,11 +46,13 @@ pub struct Outcome {
     pub traffic: Traffic,
     /// Nothing is left for the CPU routine to do.
     pub is_answered: bool,
+    /// The CPU routine should leave one core to the start of the GPU.
+    pub spares_a_core: bool,
 }
 
 impl From<Decision> for Outcome {
     fn from(decision: Decision) -> Self {
-        Self { decision, traffic: Traffic::default(), is_answered: false }
+        Self { decision, traffic: Traffic::default(), is_answered: false, spares_a_core: false }
     }
 }
 
@@ -60,18 +63,22 @@ pub fn dispatch(routine: &Arc<dyn Routine>, memory: &mut CallerMemory, query: &d
             Ok(()) => offload(routine, memory, &work, engine, decision, context),
             Err(reason) => decision.because(reason).into(),
         },
-        (decision, None) => decision.into(),
+        (decision, None) => {
+            let spares_a_core = decision.reason == Reason::StartUp && admission::start_needs_a_core(context);
+            Outcome { spares_a_core, ..decision.into() }
+        }
     };
     let settled = matches!(outcome.decision.reason, Reason::Disabled | Reason::Degenerate | Reason::ExtremeValues);
-    if !outcome.is_answered
-        && !settled
-        && let Some(outputs) = routine.run_on_cpu(memory)
-    {
-        memory.commit(outputs);
-        passed_on_cpu(&outcome.decision);
-        return Outcome { decision: outcome.decision.because(Reason::Blocked), is_answered: true, ..outcome };
+    match (!outcome.is_answered && !settled).then(|| routine.run_on_cpu(memory)) {
+        Some(Ok(outputs)) => {
+            memory.commit(outputs);
+            passed_on_cpu(&outcome.decision);
+            Outcome { decision: outcome.decision.because(Reason::Blocked), is_answered: true, ..outcome }
+        }
+        // The GPU would decline it too, which a forecast needs to know.
+        Some(Err(Error::Degenerate)) => Outcome { decision: outcome.decision.because(Reason::Degenerate), ..outcome },
+        _ => outcome,
     }
-    outcome
 }
 
 fn offload(
@@ -101,12 +108,12 @@ fn offload(
     match engine.run(&entry, parts, memory, (decision.route, limits), budget) {
         (Ok(outputs), traffic) => {
             memory.commit(outputs);
-            Outcome { decision, traffic, is_answered: true }
+            Outcome { traffic, is_answered: true, ..decision.into() }
         }
         (Err(reason), traffic) => {
             // The CPU's part of a split call is done, so the original call cannot be repeated.
             let is_answered = fallback.map(|product| memory.multiply(product)).is_some();
-            Outcome { decision: decision.because(reason), traffic, is_answered }
+            Outcome { traffic, is_answered, ..decision.because(reason).into() }
         }
     }
 }

@@ -1,9 +1,9 @@
 //! Starts a thread that the program cannot notice.
 
 use crate::cpu::affinity::{Cores, THIS_THREAD};
+use crate::os;
 use std::cell::Cell;
 use std::ffi::c_int;
-use std::mem::MaybeUninit;
 use std::{io, thread};
 
 thread_local! {
@@ -25,26 +25,15 @@ const DEFAULT_FLOATING_POINT: isize = -1;
 /// The thread, and those it starts, take none of the program's signals or floating-point traps. Nor do they
 /// inherit the one core to which OpenMP may have tied the caller.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: each set is filled before it is read. A fault stays unblocked, for it cannot wait.
-    unsafe {
-        libc::sigfillset(blocked.as_mut_ptr());
-        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL] {
-            libc::sigdelset(blocked.as_mut_ptr(), fault);
-        }
-        libc::pthread_sigmask(libc::SIG_SETMASK, blocked.as_ptr(), before.as_mut_ptr());
-    }
     let cores = if is_ours() { None } else { Cores::of_openmp() };
-    let spawned = thread::Builder::new().name(name.to_owned()).stack_size(16 << 20).spawn(move || {
+    let body = move || {
         // SAFETY: this changes only the new thread's floating-point state, to what Rust assumes.
         unsafe { fesetenv(DEFAULT_FLOATING_POINT) };
         cores.inspect(|cores| cores.impose(THIS_THREAD));
         OURS.set(true);
         body();
-    });
-    // SAFETY: `before` was filled above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
-    spawned.map(drop)
+    };
+    os::without_signals(|| thread::Builder::new().name(name.to_owned()).stack_size(16 << 20).spawn(body)).map(drop)
 }
 
 /// Ending a thread that has used CUDA would run its thread destructors, perhaps during its teardown.

@@ -7,7 +7,7 @@ use super::thread;
 use crate::caller::{CallerMemory, Outputs};
 use crate::config::Settings;
 use crate::cost::{Reason, Route};
-use crate::device::{self, Error, Feature, Kernel, Options};
+use crate::device::{self, Error, Kernel, Options};
 use crate::matrix::Op;
 use crate::name::Name;
 use crate::output::warn;
@@ -82,8 +82,7 @@ impl Drop for Share {
 
 pub enum Request {
     Run(Share),
-    /// With whether to start cuSOLVER too.
-    WarmUp(Precision, bool, Loading),
+    WarmUp(Precision, Loading),
     /// Answered by dropping the sender.
     Stop {
         _reply: SyncSender<()>,
@@ -197,7 +196,7 @@ fn serve(mut link: Link, inbox: Receiver<Request>) {
                 let _ = share.reply.send((share.index, result.map_err(reason_for)));
             }
             Some(Request::Run(_)) => {}
-            Some(Request::WarmUp(precision, with_solver, _loading)) => warm_up(&mut link, precision, with_solver),
+            Some(Request::WarmUp(precision, _loading)) => warm_up(&mut link, precision),
             Some(Request::Stop { .. }) | None => break,
         }
     }
@@ -212,14 +211,13 @@ fn is_usable(link: &mut Link) -> bool {
     !health::is_stopped()
 }
 
-fn warm_up(link: &mut Link, precision: Precision, with_solver: bool) {
+fn warm_up(link: &mut Link, precision: Precision) {
     let result = link.run(&mut CallerMemory::none(), (Route::default(), Limits::of(1)), &[], |pipeline| {
         let mut square = || pipeline.scratch(precision, WARM_UP_ORDER, WARM_UP_ORDER);
         let (a, c, op) = (square()?, square()?, Op::Plain);
         pipeline.launch(Kernel::Zero { c: a });
         pipeline.launch(Kernel::Gemm { alpha: Scalar::ONE, op_a: op, a, op_b: op, b: a, beta: Scalar::ZERO, c });
-        pipeline.flush().and_then(|()| hooks::go_on())?;
-        if with_solver { pipeline.require(Feature::Solver, precision) } else { Ok(()) }
+        Ok(())
     });
     hooks::stop_at_exit();
     result.err().filter(|failure| failure.lost).map(reason_for);

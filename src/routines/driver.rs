@@ -5,7 +5,7 @@ use super::source::{Checked, Source};
 use super::steps::Steps;
 use crate::caller::{CallerMemory, CpuProduct, Outputs};
 use crate::cost::Effort;
-use crate::device::{Feature, Result};
+use crate::device::{Error, Feature, Result};
 use crate::matrix::{Host, Matrix, Operand};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,8 +59,8 @@ pub trait Driver: Sized + Send + Sync + 'static {
     }
 
     /// Computes the call on the CPU, if there is a faster way than the CPU routine's.
-    fn run_on_cpu(&self, _memory: &CallerMemory) -> Option<Outputs> {
-        None
+    fn run_on_cpu(&self, _memory: &CallerMemory) -> Result<Outputs> {
+        Err(Error::Unsupported)
     }
 
     /// For a call that can be divided among devices, the bytes that each of them needs.

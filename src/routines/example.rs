@@ -2,6 +2,7 @@
 
 use super::arguments::Arguments;
 use super::catalog::{entry, signature};
+use super::functions::{self, Function};
 use super::source::Source;
 use crate::cost::{Reason, Work};
 use crate::cpu::Provider;
@@ -21,34 +22,47 @@ pub struct Example {
     pub options: Vec<(&'static str, u8)>,
 }
 
+fn unknown(routine: &str) -> String {
+    let known = Name::all().map(|name| name.to_string()).chain(functions::names().map(str::to_owned));
+    let nearest = known.min_by_key(|name| strsim::levenshtein(name, &routine.to_lowercase()));
+    format!("{routine:?} is not a routine that is offloaded; the nearest is {}", nearest.unwrap_or_default())
+}
+
 impl Example {
-    /// One size stands for all the dimensions. An error says what is wrong.
+    /// The call that a function of R or NumPy makes.
+    fn of_function(function: &Function, sizes: &[i64]) -> Result<Self, String> {
+        let (name, sizes) = function.call(sizes)?;
+        let mut example = Self::of(name, &sizes);
+        example.add_option(function.option);
+        Ok(example)
+    }
+
+    /// `routine` may also be a function that users know. One size stands for all the dimensions. An error says what is
+    /// wrong.
     pub fn new(routine: &str, sizes: &[i64]) -> Result<Self, String> {
-        let name = Name::parse(routine).ok_or_else(|| {
-            let distance = |name: &Name| strsim::levenshtein(&name.to_string(), &routine.to_lowercase());
-            format!(
-                "{routine:?} is not a routine that is offloaded; the nearest is {}",
-                Name::all().min_by_key(distance).unwrap_or_default()
-            )
-        })?;
+        if let Some(size) = sizes.iter().find(|&&size| !(0..=i32::MAX.into()).contains(&size)) {
+            return Err(format!("{size} is not a dimension from 0 to {}", i32::MAX));
+        }
+        let Some(name) = Name::parse(routine) else {
+            return Self::of_function(functions::find(routine).ok_or_else(|| unknown(routine))?, sizes);
+        };
         let shape = signature(name).dimensions;
         if sizes.len() != 1 && sizes.len() != shape.len() {
             return Err(format!("{name} takes the dimensions {}, or one for all", shape.join(" ")));
         }
-        if let Some(size) = sizes.iter().find(|&&size| !(0..=i32::MAX.into()).contains(&size)) {
-            return Err(format!("{size} is not a dimension from 0 to {}", i32::MAX));
-        }
-        Ok(Self {
-            name,
-            dimensions: shape.iter().copied().zip(sizes.iter().copied().cycle()).collect(),
-            options: vec![],
-        })
+        Ok(Self::of(name, sizes))
+    }
+
+    /// The `sizes` are repeated if there are too few.
+    pub fn of(name: Name, sizes: &[i64]) -> Self {
+        let dimensions = signature(name).dimensions.iter().copied().zip(sizes.iter().copied().cycle()).collect();
+        Self { name, dimensions, options: vec![] }
     }
 
     /// The call of this order by which the routine is benchmarked and calibrated.
     pub fn typical(name: Name, order: usize) -> Self {
-        let sizes = entry(name).proportions.iter().map(|multiple| (multiple * order).max(1) as i64).cycle();
-        Self { name, dimensions: signature(name).dimensions.iter().copied().zip(sizes).collect(), options: vec![] }
+        let sizes: Vec<_> = entry(name).proportions.iter().map(|multiple| (multiple * order).max(1) as i64).collect();
+        Self::of(name, &sizes)
     }
 
     /// Adds `word`, if it is an option such as `jobz=N`.

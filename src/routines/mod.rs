@@ -5,6 +5,7 @@ mod arguments;
 pub mod catalog;
 mod driver;
 pub mod example;
+mod functions;
 pub mod lapack;
 pub mod level3;
 pub mod linpack;
@@ -14,5 +15,5 @@ mod steps;
 
 pub use arguments::{Arguments, INVALID, Layout};
 pub use driver::{Driver, Kind, Size};
-pub use routine::{Routine, Split};
+pub use routine::{Routine, Split, info};
 pub use source::Source;

@@ -23,7 +23,7 @@ pub trait Routine: Send + Sync {
     /// Computes one device's share of the call, and returns what is still to be committed.
     fn run(&self, pipeline: &mut Pipeline) -> Result<Outputs>;
 
-    fn run_on_cpu(&self, memory: &CallerMemory) -> Option<Outputs>;
+    fn run_on_cpu(&self, memory: &CallerMemory) -> Result<Outputs>;
 
     fn split(&self, cpu_share: f64) -> Option<Split>;
 }
@@ -52,6 +52,11 @@ pub fn check<D: Driver>(x: &Source) -> Checked<Arc<dyn Routine>> {
     let (driver, info, work) = (D::check(x)?, x.integers(Array::Info, 1), x.vector(Array::Work, 1));
     ensure(driver.enough_work().is_none() || x.lwork >= 1)?;
     Ok(Arc::new(Valid { driver, name: x.name, volume: D::volume(x), info, work, lwork: x.lwork as usize }))
+}
+
+/// The `info` of a LAPACK call that has returned.
+pub fn info(memory: &CallerMemory) -> i64 {
+    memory.integers(Integers { array: Array::Info as usize, length: 1 })[0]
 }
 
 impl<D: Driver> Routine for Valid<D> {
@@ -87,7 +92,7 @@ impl<D: Driver> Routine for Valid<D> {
         Ok(outputs)
     }
 
-    fn run_on_cpu(&self, memory: &CallerMemory) -> Option<Outputs> {
+    fn run_on_cpu(&self, memory: &CallerMemory) -> Result<Outputs> {
         self.driver.run_on_cpu(memory)
     }
 

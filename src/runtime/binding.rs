@@ -3,7 +3,6 @@
 use super::state::State;
 use crate::config::Role;
 use crate::cpu::{self, EVERY_CALLER, Missing, Provider, Spelling, Symbol, Width};
-use crate::dispatch;
 use crate::name::Name;
 use crate::output::warn;
 use crate::routines::{Kind, catalog};
@@ -16,11 +15,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 static LOADS: AtomicUsize = AtomicUsize::new(0);
 
 /// To be told of each object before its code runs. It may lie where an unloaded one did, or bring another BLAS.
-pub fn note_load() {
-    // CUDA's libraries do neither, and finding a provider again would wait for the loader while they load.
-    if !dispatch::on_own_thread() {
-        LOADS.fetch_add(1, Relaxed);
-    }
+pub(super) fn note_load() {
+    LOADS.fetch_add(1, Relaxed);
 }
 
 /// The providers of one symbol, each for a range of calling addresses. Nearly always there is one.
@@ -69,6 +65,7 @@ impl Binding {
             }
             Role::System => Ok((system_provider(symbol).ok_or(Missing::NoLibrary)?, EVERY_CALLER)),
         });
+        provider.kernels.most_flops().inspect(|&flops| State::get(role).note_slow_library(flops));
         let (holds_until, mut list) = (if callers == EVERY_CALLER { usize::MAX } else { loads }, self);
         loop {
             let bound = list.0.get_or_init(|| {

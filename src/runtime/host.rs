@@ -3,19 +3,17 @@
 use crate::address_space;
 use crate::config::{self, Environment, ProfileChoice, Settings};
 use crate::cost::{CpuRates, GpuRates, Machine, ParameterTable, Profile};
-use crate::cpu::{self, Provider};
+use crate::cpu::{self, Kernels, Provider};
 use crate::dispatch::GpuSet;
 use crate::output::warn;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// What a BLAS with no blocking or vector code reaches, on the high side.
-const REFERENCE_FLOPS: f64 = 6e9;
 const SYSTEM_PROFILE: &str = "/etc/offblas/profile.toml";
 
 pub struct Host {
     /// The cores that this process may run on.
-    cores: usize,
+    pub cores: usize,
     /// As many of them as are this rank's share of the machine.
     own_cores: usize,
     core_flops: f64,
@@ -76,22 +74,28 @@ impl Host {
         (!self.other_gpu.load(Relaxed)).then_some(found)
     }
 
+    /// The threads that the CPU library would use now.
+    pub fn threads(&self, provider: Option<&Provider>) -> usize {
+        provider.and_then(Provider::threads).map_or(self.cores, |threads| threads.min(self.cores))
+    }
+
     /// With no `gpu_set`, the GPU is the profile's, or else the best there is.
     pub fn machine(&self, provider: Option<&Provider>, gpu_set: Option<&GpuSet>, settings: &Settings) -> Machine<'_> {
         let profile = self.profile(gpu_set).map(|(_, profile)| profile);
-        let threads = provider.and_then(Provider::threads).map_or(self.cores, |threads| threads.min(self.cores));
+        let threads = self.threads(provider);
         let tuned =
             profile.map_or(CpuRates::presumed(threads, self.core_flops), |profile| CpuRates { threads, ..profile.cpu });
-        let is_reference = provider.is_some_and(|provider| provider.is_reference);
+        let kernels = provider.map_or(Kernels::Tuned, |provider| provider.kernels);
+        // A profile describes the library that was calibrated, which may be a faster one.
+        let slower = kernels.most_flops().filter(|&flops| flops < tuned.double_flops || kernels == Kernels::Reference);
         let measured = profile.map(|profile| profile.gpu);
         Machine {
-            cpu: if is_reference { CpuRates::presumed(1, REFERENCE_FLOPS) } else { tuned },
+            cpu: slower.map_or(tuned, |flops| CpuRates::presumed(threads, flops)),
             cores: self.own_cores,
             gpus: Ok(gpu_set
                 .map_or(measured.unwrap_or(GpuRates::BEST_CASE).into(), |gpu_set| gpu_set.rates(measured, settings))),
-            // A profile's parameters describe the library that was calibrated.
             parameters: profile
-                .filter(|_| !is_reference)
+                .filter(|_| slower.is_none())
                 .map_or(&ParameterTable::BUILT_IN, |profile| &profile.algorithms),
         }
     }

@@ -10,26 +10,30 @@ pub mod counters;
 mod declined;
 pub mod explain;
 pub mod host;
+pub mod huge_pages;
+mod loads;
 mod log_file;
 mod shortcut;
 mod state;
+mod timers;
 mod trace;
 
-pub use binding::{Binding, forwarding_target, note_load};
+pub use binding::{Binding, forwarding_target};
+pub use loads::note_load;
 pub use shortcut::is_small;
 
 use crate::caller::CallerMemory;
 use crate::config::Role;
 use crate::cost::{Decision, Reason};
-use crate::cpu::{Provider, Spelling};
+use crate::cpu::{self, Provider, Spelling};
 use crate::dispatch::{self, Context, Outcome};
-use crate::longjmp;
-use crate::routines::{Arguments, Kind, Size, Source, catalog};
+use crate::routines::{self, Arguments, Kind, Size, Source, catalog};
+use crate::{longjmp, os};
 use declined::Key;
 use state::State;
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 /// What the CPU is running on this thread, as far as it matters to the calls that it makes.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,12 +65,27 @@ pub struct Entry<'a> {
 /// Where the arguments are valid, the arrays are as the routine's contract says.
 #[inline(never)]
 pub unsafe fn intercept(call: &Arguments, entry: Entry, forward: &dyn Fn(), query: &dyn Fn()) {
-    let (outside, size) = (INSIDE.get(), (catalog::signature(call.name).size)(call));
-    if is_small(size, entry.spelling) || outside == Inside::Alias || dispatch::on_own_thread() {
+    let size = (catalog::signature(call.name).size)(call);
+    if is_small(size, entry.spelling) || INSIDE.get() == Inside::Alias || dispatch::on_own_thread() {
         return forward();
     }
     let Ok(state) = catch_unwind(|| State::get(entry.role)) else { return forward() };
-    let (traced_at, start) = (state.settings.is_traced().then(SystemTime::now), Instant::now());
+    // SAFETY: the caller vouches for the arrays.
+    let run = || unsafe { run((call, size), entry, state, forward, query) };
+    if state.settings.report.is_some() { timers::traced(run) } else { run() }
+}
+
+/// # Safety
+/// As for [`intercept`].
+unsafe fn run(
+    (call, size): (&Arguments, Size),
+    entry: Entry,
+    state: &'static State,
+    forward: &dyn Fn(),
+    query: &dyn Fn(),
+) {
+    let outside = INSIDE.get();
+    let (traced_at, start) = (state.settings.is_traced().then(os::epoch_microseconds), Instant::now());
     // SAFETY: `route` uses the memory only with the routine that it makes of these arguments, if they are valid.
     let mut memory = unsafe { CallerMemory::new(call.addresses(), entry.provider.width) };
     let outcome = catch_unwind(AssertUnwindSafe(|| route((call, size), &mut memory, state, entry, outside, query)));
@@ -76,7 +95,10 @@ pub unsafe fn intercept(call: &Arguments, entry: Entry, forward: &dyn Fn(), quer
         let actual = start.elapsed();
         let _ = catch_unwind(AssertUnwindSafe(|| {
             counters::record(call.name, &outcome, actual);
-            traced_at.inspect(|&start| trace::record(&state.settings, call, &outcome, start, actual));
+            traced_at.inspect(|&start| {
+                let info = (size.kind == Kind::Lapack && reason != Reason::Invalid).then(|| routines::info(&memory));
+                trace::record(state, (call, entry.provider), (&outcome, info.unwrap_or(0)), (start, actual));
+            });
         }));
     };
     if reason == Reason::Invalid {
@@ -91,7 +113,11 @@ pub unsafe fn intercept(call: &Arguments, entry: Entry, forward: &dyn Fn(), quer
         };
         longjmp::with_cleanup(&|| INSIDE.set(outside), || {
             INSIDE.set(inside);
-            forward();
+            if outcome.spares_a_core {
+                cpu::sparing_a_core(entry.provider, state.host().cores, forward)
+            } else {
+                forward()
+            }
             INSIDE.set(outside);
         });
         if outside != Inside::Counted {

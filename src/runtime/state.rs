@@ -12,7 +12,7 @@ use crate::routines::{Kind, Size};
 use once_cell::race::OnceBox;
 use std::panic::PanicHookInfo;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
 
 pub struct State {
     pub settings: Settings,
@@ -21,8 +21,8 @@ pub struct State {
     pub device_pointers_in: Option<u32>,
     /// Replaces the settings' own.
     mode: AtomicU8,
-    /// For the BLAS, and for the rest.
-    small_bulks: [u64; 2],
+    /// The least bulk of a Level 3 call that gets an estimate.
+    small_product_bulk: AtomicU64,
     /// The least volume that a `MIN_SIZE` offloads.
     min_volume: u64,
     profile_files: Vec<PathBuf>,
@@ -65,7 +65,7 @@ impl State {
             config_file,
             device_pointers_in: settings.device_pointers.or(device::program_uses_gpu()).then(std::process::id),
             mode: AtomicU8::new(settings.mode as u8),
-            small_bulks: [small_product_bulk(cpu::core_rate()), SMALL_BULK],
+            small_product_bulk: small_product_bulk(cpu::core_rate()).into(),
             min_volume,
             profile_files: Host::profile_files(&settings, environment),
             host: OnceBox::new(),
@@ -85,6 +85,12 @@ impl State {
         Mode::ALL[usize::from(previous)]
     }
 
+    /// With a CPU library this slow in the process, smaller products are worth an estimate.
+    pub fn note_slow_library(&self, core_flops: f64) {
+        self.small_product_bulk.fetch_min(small_product_bulk(core_flops), Relaxed);
+        self.update_shortcut();
+    }
+
     fn update_shortcut(&self) {
         let below = |kind| if self.settings.is_traced() { 0 } else { self.small_bulk(kind) };
         let resident = if self.device_pointers_in.is_some() { 0 } else { below(Kind::Blas) };
@@ -92,7 +98,11 @@ impl State {
     }
 
     fn small_bulk(&self, kind: Kind) -> u64 {
-        if self.mode() == Mode::Gpu { 0 } else { self.small_bulks[usize::from(kind != Kind::Blas)] }
+        match kind {
+            _ if self.mode() == Mode::Gpu => 0,
+            Kind::Blas => self.small_product_bulk.load(Relaxed),
+            Kind::Lapack | Kind::Linpack => SMALL_BULK,
+        }
     }
 
     pub fn is_small(&self, size: Size) -> bool {

@@ -1,15 +1,24 @@
-//! The trace: one line for each intercepted call.
+//! The trace: one line for each intercepted call. A report gets those lines, and two more kinds.
 
 use super::log_file::LogFile;
-use crate::config::{Log, Settings};
-use crate::dispatch::Outcome;
+use super::state::State;
+use crate::config::{Log, ReportPipe};
+use crate::cpu::{Kernels, Provider};
+use crate::dispatch::{self, Outcome};
 use crate::output::{warn, write_line};
 use crate::routines::{Arguments, catalog};
 use crate::transfer::Traffic;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
-pub(super) fn record(settings: &Settings, call: &Arguments, outcome: &Outcome, start: SystemTime, actual: Duration) {
+/// `start` is in microseconds since 1970.
+pub(super) fn record(
+    state: &State,
+    (call, provider): (&Arguments, &Provider),
+    (outcome, info): (&Outcome, i64),
+    (start, actual): (u64, Duration),
+) {
+    let settings = &state.settings;
     let (Outcome { decision, traffic, .. }, route) = (outcome, outcome.decision.route);
     let mut line = format!("offblas: {}[{}]", call.name, decision.reason.side());
     line.extend(
@@ -32,16 +41,46 @@ pub(super) fn record(settings: &Settings, call: &Arguments, outcome: &Outcome, s
             route.strategy, route.devices
         );
     }
-    let start = start.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros();
-    line += &format!(" start={start} pid={} tid={}\n", std::process::id(), crate::os::thread_id());
+    line += &format!(" start={start} pid={} tid={}", std::process::id(), crate::os::thread_id());
+    let waited = Duration::from_micros(dispatch::loaded_at().saturating_sub(start)).min(actual);
+    if decision.reason.is_gpu() && !waited.is_zero() {
+        line += &format!(" waited={}", milliseconds(Some(waited.as_secs_f64())));
+    }
+    if decision.cpu_seconds.is_some() {
+        line += &format!(" threads={}", state.host().threads(Some(provider)));
+    }
+    if provider.kernels != Kernels::Tuned {
+        line += &format!(" kernels={}", provider.kernels);
+    }
+    if info > 0 {
+        line += &format!(" info={info}");
+    }
+    line.push('\n');
     if settings.trace {
         append(&settings.log, &line);
     }
-    if let Some(pipe) = &settings.report {
-        static REPORT: LogFile = LogFile::new();
-        // A process may outlive the report, which is no fault.
-        let _ = REPORT.append(&line, || pipe.open());
+    settings.report.iter().for_each(|pipe| report(pipe, &line));
+}
+
+/// Calls of a routine that is never offloaded.
+pub(super) fn report_other(pipe: &ReportPipe, routine: &str, calls: u64, time: Duration) {
+    report(
+        pipe,
+        &format!("offblas: {routine}[other] calls={calls} actual={}\n", milliseconds(Some(time.as_secs_f64()))),
+    );
+}
+
+/// When this process began to wind down the GPU. The report sees the end of only its own child.
+pub(super) fn report_exit(pipe: &ReportPipe, start: u64) {
+    if pipe.is_parents() {
+        report(pipe, &format!("offblas: [exit] start={start}\n"));
     }
+}
+
+fn report(pipe: &ReportPipe, line: &str) {
+    static REPORT: LogFile = LogFile::new();
+    // A process may outlive the report, which is no fault.
+    let _ = REPORT.append(line, || pipe.open());
 }
 
 fn milliseconds(seconds: Option<f64>) -> String {

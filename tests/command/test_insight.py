@@ -1,14 +1,13 @@
-"""explain, report, doctor and calibrate."""
+"""explain, doctor and calibrate."""
 
 import json
 import os
 import re
-import signal
 import sys
 
 import pytest
 import tomllib
-from support.harness import TESTS, parse_trace
+from support.harness import TESTS, outdated_openblas, parse_trace
 
 PROFILES = TESTS.parent / "config/profiles"
 
@@ -36,6 +35,21 @@ def test_each_known_profile_is_built_in(no_gpu, path):
     assert explain(no_gpu, "--profile", path.stem, "sgemm", 4000) == explain(no_gpu, "--profile", path, "sgemm", 4000)
 
 
+@pytest.mark.parametrize(
+    "function, call",
+    [
+        ("crossprod 50000 500", "dsyrk 500 50000"),
+        ("%*% 30 4000 500", "dgemm 30 500 4000"),
+        ("solve 3000 1", "dgesv 3000 1"),
+        ("np.linalg.eigh 2000 2000", "dsyevd 2000"),
+        ("eigvalsh 2000", "dsyevd 2000 jobz=N"),
+        ("lm 50000 500", "dqrls 50000 500 1"),
+    ],
+)
+def test_explain_takes_the_functions_that_users_know(no_gpu, function, call):
+    assert explain(no_gpu, "--profile=h100", *function.split()) == explain(no_gpu, "--profile=h100", *call.split())
+
+
 def test_explain_agrees_with_the_trace(either, guest):
     settings = {"OFFBLAS_MODE": "auto", "OFFBLAS_GPU_START": "eager"}
     trace = either.run(guest, "sizes", 900, OFFBLAS_LOGFILE="", **settings).stderr
@@ -48,7 +62,9 @@ def test_explain_agrees_with_the_trace(either, guest):
     "arguments, cause",
     [
         ("dgemn 5", "nearest is dgemm"),
+        ("crosprod 5", "nearest is crossprod"),
         ("dgemm 5 5", "m n k"),
+        ("eigh 5 6", "order"),
         ("dgemm 5 x 5", '"x"'),
         ("dgemm -5", "-5 is not a dimension"),
         ("dorgqr 1 2 3", "not a valid call"),
@@ -61,70 +77,18 @@ def test_explain_names_bad_input(no_gpu, arguments, cause):
     assert cause in command(no_gpu, "explain", *arguments.split(), status=1).stderr
 
 
-def test_run_reports_on_child_processes_and_keeps_the_status(either, guest):
-    script = f"{guest} sizes 300 2 & {guest}; wait; exit 9"
-    result = either.run(either.command, "run", "--report", "sh", "-c", script, via=None, status=9)
-    row = re.findall(r"^dgemm +(\d+) +(\d+)", result.stderr, re.MULTILINE)
-    assert row == [("3", "3" if either.route == "gpu" else "0")] and result.stdout == ""
-    assert result.trace.total() == 3
-
-
-def test_run_with_a_report_relays_a_signal_and_dies_of_it(no_gpu):
-    result = command(
-        no_gpu, "run", "--report", "sh", "-c", "sleep 0.3; kill $PPID; exec sleep 60", status=-signal.SIGTERM
-    )
-    assert "no call was intercepted" in result.stderr
-
-
-TRACE = """noise
-offblas: dgemm[cpu] m=2000 n=2000 k=2000 reason=no-gpu predicted_cpu=1ms predicted_gpu=- actual=1000ms start=1500000 pid=1 tid=1
-offblas: dgemm[gpu] m=9 n=9 k=9 reason=gpu-faster predicted_cpu=900ms predicted_gpu=9ms actual=100ms moved=64 start=1 pid=2 tid=2
-> offblas: dgesdd[cpu] m=4000 n=4000 jobz=S reason=no-gpu predicted_cpu=1ms predicted_gpu=- actual=9000ms start=1000000 pid=1 tid=1
-offblas: dgemm[cpu] m=2000 n=
-"""
-
-
-def test_report_sums_up_a_trace(no_gpu, tmp_path):
-    log, timeline = tmp_path / "log", tmp_path / "timeline.json"
-    log.write_text(TRACE)
-    result = command(no_gpu, "report", log, "--json", "--profile", "h200", "--timeline", timeline)
-    report = json.loads(result.stdout)
-    svd, product = report["routines"]
-    assert "left out: 1" in result.stderr and report["processes"] == 2
-    assert (svd["routine"], svd["seconds"], report["total"]["seconds"]) == ("dgesdd", 8, pytest.approx(9.1))
-    assert (product["gpu_calls"], product["bytes_moved"], product["seconds_saved"]) == (1, 64, pytest.approx(0.8))
-    assert product["reasons"] == {"no-gpu": 1, "gpu-faster": 1}
-    # The offloaded SVD would make no product of its own.
-    assert product["would_save_seconds"] == 0 and 8.5 < svd["would_save_seconds"] < 9
-    assert report["forecast"]["would_save_seconds"] == pytest.approx(svd["would_save_seconds"] - (0.65 + 0.6 + 0.44))
-    events = json.loads(timeline.read_text())["traceEvents"]
-    assert [(event["name"], event["ts"], event["dur"]) for event in events][2] == ("dgesdd[cpu]", 999_999, 9e6)
-    assert "overwrite" in command(no_gpu, "report", log, "--timeline", log, status=1).stderr
-    assert "missing" in command(no_gpu, "report", "missing", status=1).stderr and log.read_text() == TRACE
-
-
-def test_a_timeline_overwrites_no_input_and_can_come_from_a_pipe(no_gpu, tmp_path):
-    profile = (PROFILES / "h200.toml").read_text()
-    for name, text in [("log", TRACE), ("profile", profile)]:
-        (tmp_path / name).write_text(text)
-    (tmp_path / "link").hardlink_to(tmp_path / "log")
-
-    def report(script, **options):
-        return no_gpu.run("bash", "-c", script, via=None, trace=False, cwd=tmp_path, offblas=no_gpu.command, **options)
-
-    for arguments in ["log --timeline link", "- --timeline log <log", "log --profile profile --timeline profile"]:
-        assert "would overwrite" in report(f"$offblas report {arguments}", status=1).stderr
-    report("trap '' XFSZ; ulimit -f 0; $offblas report log --timeline partial", status=1)
-    report("cat log | TMPDIR=. $offblas report - --timeline timeline")
-    files = {file.name: file.read_text() for file in tmp_path.iterdir()}
-    assert [event["ts"] for event in json.loads(files.pop("timeline"))["traceEvents"]] == [1_499_999, 0, 999_999]
-    assert files == {"log": TRACE, "link": TRACE, "profile": profile}
-
-
 def test_doctor_checks_the_clients_and_the_answers(either):
     path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
     found = command(either, "doctor", PATH=path).stdout
     assert "python3 is intercepted" in found and f"right on the {either.route.upper()}" in found
+
+
+def test_doctor_names_a_slow_cpu_library_and_the_remedy(no_gpu):
+    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    found = command(no_gpu, "doctor", PATH=path, **outdated_openblas()).stdout
+    assert re.findall(r"^note +(.{14}).*SSE.*\n +-> .*OPENBLAS_CORETYPE=", found, re.MULTILINE) == [
+        f"{topic:14}" for topic in ("CPU library", "R", "Python")
+    ]
 
 
 def test_doctor_gives_each_problem_a_remedy(no_gpu, tmp_path):

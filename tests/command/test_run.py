@@ -88,3 +88,17 @@ def test_the_users_preloads_come_first_unless_they_are_a_blas(no_gpu):
         (f"{no_gpu.preload}:libm.so.6", f"{no_gpu.preload}:libm.so.6"),
     ]:
         assert no_gpu.run("printenv", "LD_PRELOAD", LD_PRELOAD=own).stdout == expected + "\n"
+
+
+@pytest.mark.parametrize(
+    "own, setting, expected",
+    [
+        ("", "", "glibc.malloc.hugetlb=1"),
+        ("glibc.malloc.arena_max=2", "on", "glibc.malloc.arena_max=2:glibc.malloc.hugetlb=1"),
+        ("glibc.malloc.check=0:glibc.malloc.hugetlb=0", "", "glibc.malloc.check=0:glibc.malloc.hugetlb=0"),
+        ("glibc.malloc.arena_max=2", "off", "glibc.malloc.arena_max=2"),
+    ],
+)
+def test_huge_pages_join_the_users_own_tunables(no_gpu, own, setting, expected):
+    result = no_gpu.run("printenv", "GLIBC_TUNABLES", GLIBC_TUNABLES=own, OFFBLAS_HUGE_PAGES=setting)
+    assert (result.stdout, result.stderr) == (expected + "\n", "")

@@ -1,5 +1,6 @@
 """The aarch64 build under QEMU. `make test-arm64` prepares and runs these."""
 
+import os
 import re
 import subprocess
 
@@ -45,6 +46,20 @@ def test_the_callers_frame_is_not_written(arm64, tmp_path, via):
     program, source = tmp_path / "caller_frame", TESTS / "programs/caller_frame.c"
     subprocess.run([need("aarch64-linux-gnu-gcc"), "-O1", "-o", program, source, "-ldl"], check=True)
     assert arm64.run(program, via=via, trace=False).stdout.split() == ["9", "9"]
+
+
+def test_a_reported_programs_other_routines_are_undisturbed(arm64, tmp_path):
+    program, source = tmp_path / "other_routines", TESTS / "programs/other_routines.c"
+    libraries = [LIBRARIES / f"openblas-pthread/lib{name}.so.3" for name in ("lapack", "blas")]
+    flags = ["-w", "-rdynamic", "-Wl,-z,lazy,--allow-shlib-undefined"]
+    subprocess.run([need("aarch64-linux-gnu-gcc"), "-O1", *flags, "-o", program, source, *libraries], check=True)
+    reader, writer = os.pipe()
+    pipe = f"/proc/{os.getpid()}/fd/{writer}:{os.fstat(writer).st_ino}"
+    result = arm64.run(program, via="preload", OFFBLAS_REPORT_PIPE=pipe)
+    os.close(writer)
+    with open(reader) as lines:
+        assert sum(map(int, re.findall(r"ddot\[other\] calls=(\d+)", lines.read()))) == 4
+    assert result.stdout == "100 6 4 2 15 20 2 5 0\n"
 
 
 def test_the_command(arm64):

@@ -7,6 +7,7 @@ import textwrap
 import pytest
 from support.harness import TESTS, python_with_numpy
 from support.packages import REPOSITORY, assert_right
+from support.pages import marked_mib, need_huge_pages
 
 
 @pytest.fixture
@@ -92,3 +93,18 @@ def test_explain_gives_the_route_and_refuses_bad_calls(python, either):
                 offblas.explain("dgemm", *dimensions)
     """
     assert python(script, OFFBLAS_MODE="auto").stdout == f"{either.route}\n"
+
+
+@pytest.mark.parametrize("setting", ["auto", "off"])
+def test_enable_puts_the_blocks_of_later_modules_on_huge_pages(python, setting):
+    need_huge_pages()
+    script = """
+        offblas.enable()
+        import numpy, os
+        os.environ["OFFBLAS_MODE"] = "cpu"
+        block = numpy.empty(10**7)
+        assert offblas.status()["mode"] == "cpu"
+        print(open("/proc/self/smaps").read())
+    """
+    result = python(script, GLIBC_TUNABLES="", NUMPY_MADVISE_HUGEPAGE=0, OFFBLAS_HUGE_PAGES=setting)
+    assert (marked_mib(result.stdout) >= 76) == (setting == "auto")

@@ -3,6 +3,7 @@
 import pytest
 from support.harness import need
 from support.packages import REPOSITORY, output_of
+from support.pages import marked_mib, need_huge_pages
 
 SOURCE = REPOSITORY / "r-bindings"
 
@@ -50,7 +51,8 @@ def test_without_the_library_it_says_how_to_load_it(library, no_gpu):
 @pytest.mark.parametrize("via", ["preload", "system", "both"])
 def test_its_own_tests_pass(library, either, via):
     result = either.run("Rscript", SOURCE / "tests/control.R", via=via, trace=False, R_LIBS=library)
-    assert (result.stdout, result.stderr) == ("right\n", "")
+    assert result.stdout == "right\n"
+    assert len(result.stderr.splitlines()) == result.stderr.count("there is no GPU") == (either.route == "cpu")
 
 
 def test_it_counts_and_plots_offloaded_calls(library, forced):
@@ -66,3 +68,13 @@ def test_it_counts_and_plots_offloaded_calls(library, forced):
     assert result.stdout == "dgemm 0 1 TRUE TRUE gpu"
     drawn = (result.cwd / "plot.pdf").read_bytes()
     assert all(b"(%s)" % label in drawn for label in (b"product", b"svd", b"cpu", b"gpu", b"offloaded"))
+
+
+@pytest.mark.parametrize("setting", ["auto", "off"])
+def test_loading_it_puts_large_vectors_on_huge_pages(library, no_gpu, setting):
+    need_huge_pages()
+    script = 'library(offblas); x <- runif(1e7); writeLines(readLines("/proc/self/smaps"))'
+    result = no_gpu.run(
+        "Rscript", "-e", script, via="system", R_LIBS=library, GLIBC_TUNABLES="", OFFBLAS_HUGE_PAGES=setting
+    )
+    assert (marked_mib(result.stdout) >= 76) == (setting == "auto")

@@ -95,3 +95,27 @@ def test_a_neighbour_that_holds_nearly_all_memory_before_the_start(real_gpu, gue
     with all_memory_held(but_mib):
         result = real_gpu.run(guest, "sizes", 6000, 100)
     assert result.trace == {line: 2} and len(result.stderr.splitlines()) == (line.route == "cpu")
+
+
+@pytest.mark.whole_gpu
+def test_memory_goes_back_after_a_pause(real_gpu):
+    script = """if True:
+        import ctypes, numpy, time
+        def used():
+            driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+            free, total = ctypes.c_size_t(), ctypes.c_size_t()
+            assert not driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) and not driver.cuCtxSetCurrent(context)
+            assert not driver.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total))
+            return (total.value - free.value) >> 20
+        a = numpy.random.default_rng(1).random((4000, 4000))
+        a[:9, :9] @ a[:9, :9]
+        started = used()
+        numpy.linalg.eigh(a + a.T), numpy.linalg.svd(a), a @ a
+        numpy.linalg.eigvals(a[:500, :500]), numpy.ones((12000, 12000)) @ numpy.ones((12000, 6000))
+        busy = used()
+        time.sleep(3)
+        print(started, busy, used())"""
+    result = real_gpu.run(sys.executable, "-c", script)
+    started, busy, idle = map(int, result.stdout.split())
+    real_gpu.assert_routed(result, ["dgemm", "dsyevd", "dgesdd", "dgeev"])
+    assert busy > started + 1000 and idle < started + 300

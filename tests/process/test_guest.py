@@ -18,14 +18,14 @@ def test_a_program_that_uses_no_blas_notices_nothing(forced):
 
 
 @pytest.mark.parametrize("via", ["preload", "system"])
-@pytest.mark.parametrize("mode", ["auto", "gpu"])
-def test_no_gpu_and_no_config_print_nothing(no_gpu, guest, via, mode):
+@pytest.mark.parametrize("mode, warnings", [("auto", 0), ("gpu", 1)])
+def test_no_gpu_is_mentioned_only_if_it_was_asked_for(no_gpu, guest, via, mode, warnings):
     result = no_gpu.run(guest, "sizes", 2, 1200, 2, via=via, trace=False, OFFBLAS_MODE=mode, OFFBLAS_CONFIG_FILE="")
-    assert result.stdout + result.stderr == ""
+    assert len((result.stdout + result.stderr).splitlines()) == result.stderr.count("there is no GPU") == warnings
 
 
 def test_with_no_gpu_no_thread_is_started(no_gpu, guest):
-    result = no_gpu.run(guest, "threads", 0, OFFBLAS_MODE="gpu", OPENBLAS_NUM_THREADS=1)
+    result = no_gpu.run(guest, "threads", 0, OFFBLAS_GPU_START="eager", OPENBLAS_NUM_THREADS=1)
     assert result.stderr == "" and result.trace == {Line("dgemm", "cpu", "no-gpu"): 2}
 
 

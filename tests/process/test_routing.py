@@ -4,7 +4,7 @@ import re
 import sys
 
 import pytest
-from support.harness import TESTS, Line, installed, need, parse_trace
+from support.harness import TESTS, Line, installed, need, outdated_openblas, parse_trace
 
 FASTER, WAITING = Line("dgemm", "gpu", "gpu-faster"), Line("dgemm", "cpu", "start-up")
 KNOWN = (TESTS / "profile.toml").read_text()
@@ -33,15 +33,15 @@ def test_a_call_that_saves_more_than_the_start_costs_waits_for_it(forced, guest,
 
 @pytest.mark.parametrize("start_tenths", [0, 8])
 def test_the_switch_comes_at_one_call_however_long_the_start_takes(forced, guest, slow_cpu, start_tenths):
-    """Seven calls forgo the 2 s that warrant a start. After one more, 0.1 s of it is left, less than a call saves."""
-    found = routes(forced, guest, "sizes", *[300] * 11, EMULATED_START_TENTHS=start_tenths, **slow_cpu)
-    assert found == [WAITING] * 8 + [FASTER] * 3
+    """Two calls forgo the 0.55 s that warrant a start. After one more, 0.1 s of it is left, less than a call saves."""
+    found = routes(forced, guest, "sizes", *[300] * 6, EMULATED_START_TENTHS=start_tenths, **slow_cpu)
+    assert found == [WAITING] * 3 + [FASTER] * 3
 
 
 @pytest.mark.parametrize("situation", ["exit-during-start", "fork-during-start"])
 def test_a_start_in_the_background_disturbs_nothing(forced, guest, slow_cpu, situation):
     result = forced.run(guest, situation, status=6, EMULATED_START_TENTHS=5, **slow_cpu)
-    assert result.stderr == "" and result.trace[WAITING] == 7
+    assert result.stderr == "" and result.trace[WAITING] == 2
 
 
 def test_a_weak_gpu_is_not_waited_for(emulated, guest):
@@ -51,13 +51,34 @@ def test_a_weak_gpu_is_not_waited_for(emulated, guest):
     assert result.trace == {Line("dgemm", "cpu", "cpu-faster"): 1}
 
 
-def test_the_estimate_is_for_the_cpu_library_and_the_threads_in_use(no_gpu, guest):
+def test_the_estimate_is_for_the_cpu_library_and_the_threads_in_use(no_gpu, guest, compile_c):
     def predicted(**variables):
         return float(re.findall(r"predicted_cpu=(\S+)ms", no_gpu.run(guest, OFFBLAS_LOGFILE="", **variables).stderr)[0])
 
     one_thread = predicted(OPENBLAS_NUM_THREADS=1)
     assert predicted(OPENBLAS_NUM_THREADS=2) < 0.6 * one_thread
     assert predicted(OFFBLAS_CPU_BLAS_LIB=installed("blas/libblas.so.3")) > 2 * one_thread
+    assert predicted(OFFBLAS_CPU_BLAS_LIB=compile_c("plain_blas", "-shared", "-fPIC")) > 2 * one_thread
+    assert predicted(OFFBLAS_CPU_BLAS_LIB=installed("blis-serial/libblas.so.3")) < 1.1 * one_thread
+    assert predicted(OPENBLAS_NUM_THREADS=1, **outdated_openblas()) > 2 * one_thread
+
+
+def test_a_slow_cpu_library_gives_the_gpu_a_product_that_is_otherwise_small(forced, guest, compile_c):
+    settings = {"OFFBLAS_MODE": "auto", "OFFBLAS_GPU_START": "eager"}
+    assert routes(forced, guest, "sizes", 135, **settings)[0].route == "cpu"
+    plain = compile_c("plain_blas", "-shared", "-fPIC")
+    assert routes(forced, guest, "sizes", 135, OFFBLAS_CPU_BLAS_LIB=plain, **settings) == [FASTER]
+
+
+def test_cusolver_follows_a_start_without_a_sum_of_its_own(forced, slow_cpu):
+    script = """if True:
+        import numpy
+        a = numpy.random.default_rng(1).random((600, 600))
+        a @ a
+        for _ in range(4):
+            numpy.linalg.det(a[:330, :330])"""
+    found = routes(forced, sys.executable, "-c", script, **slow_cpu)
+    assert [line.reason for line in found] == ["gpu-faster", "start-up", "start-up", "gpu-faster", "gpu-faster"]
 
 
 def test_a_size_set_by_hand(forced, guest):

@@ -18,7 +18,7 @@ def test_each_call_is_traced_once_however_small(either, guest, via):
 
 def test_the_trace_goes_where_it_is_told(no_gpu, guest):
     line = r"offblas: dgemm\[cpu\] m=300 n=300 k=300 update=C reason=\S+ predicted_cpu=\S+ predicted_gpu=\S+ actual=\S+"
-    line += r" start=\d+ pid=\d+ tid=\d+\n"
+    line += r" start=\d+ pid=\d+ tid=\d+ threads=\d+\n"
     assert re.fullmatch(line, no_gpu.run(guest, OFFBLAS_LOGFILE="").stderr)
     assert re.fullmatch(line, no_gpu.run(guest, OFFBLAS_LOGFILE="stdout").stdout)
     unwritable = no_gpu.run(guest, "sizes", 2, 2, OFFBLAS_LOGFILE="/dev/null/log").stderr

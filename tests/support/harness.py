@@ -66,6 +66,13 @@ def installed(path):
     return path if path.exists() else missing(path)
 
 
+def outdated_openblas():
+    """The variables under which OpenBLAS does what it does on a processor that it does not know."""
+    if " fma " not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("needs an x86-64 processor with FMA")
+    return {"OPENBLAS_CORETYPE": "Prescott"}
+
+
 def lift_stack_limit():
     _, hard = resource.getrlimit(resource.RLIMIT_STACK)
     resource.setrlimit(resource.RLIMIT_STACK, (hard, hard))

@@ -10,8 +10,8 @@ use anyhow::{Context, anyhow, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use offblas_core::config::{Environment, ProfileChoice, Settings};
 use offblas_core::cost::{self, CpuRates, GpuRates, Hardware, Profile};
-use offblas_core::cpu;
 use offblas_core::runtime::host::Host;
+use offblas_core::{cpu, device};
 use probe::Findings;
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -40,13 +40,16 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     let in_force = if settings.profile == ProfileChoice::Off { &Settings::default() } else { &settings };
     let default = || Host::profile_files(in_force, &Environment::of_process()).swap_remove(0);
     let path = options.output.clone().unwrap_or_else(default);
+    // A place that cannot be written is better found now than after the measurements.
+    let mut file = beside(&path).with_context(|| format!("cannot write {}", path.display()))?;
+    // Once this process has initialized the driver, another starts it faster than a program would.
+    let findings = (!device::is_absent()).then(basic_rates);
     let here = Here::examine(&settings);
     let gpu_set =
         here.gpu_set.as_ref().map_err(|error| anyhow!("nothing to calibrate: {error}; `offblas doctor` says more"))?;
-    // A place that cannot be written is better found now than after the measurements.
-    let mut file = beside(&path).with_context(|| format!("cannot write {}", path.display()))?;
     let threads = here.machine(&settings).cpu.threads;
-    let profile = measure(gpu_set.members[0].0, threads, options.seconds.into())?;
+    let profile =
+        measure(findings.unwrap_or_else(basic_rates)?, gpu_set.members[0].0, threads, options.seconds.into())?;
     let text = toml::to_string(&profile)?;
     Profile::parse(text.as_bytes()).map_err(|problem| anyhow!("the measurements make no sense ({problem})"))?;
     file.write_all(text.as_bytes())?;
@@ -71,15 +74,14 @@ fn beside(path: &Path) -> std::io::Result<tempfile::NamedTempFile> {
     tempfile::Builder::new().permissions(std::fs::Permissions::from_mode(0o644)).tempfile_in(folder)
 }
 
-fn measure(gpu: usize, threads: usize, seconds: f64) -> anyhow::Result<Profile> {
+fn measure(findings: Findings, gpu: usize, threads: usize, seconds: f64) -> anyhow::Result<Profile> {
     let all_series = series::all();
     // A library changes its methods as soon as it has a second thread.
     let counts = BTreeSet::from([1, threads.min(2), threads]);
     let style = ProgressStyle::with_template("{msg:24} {wide_bar} {percent:>3}%")?;
-    let bar = ProgressBar::new((counts.len() * all_series.len()) as u64).with_style(style).with_message("GPU rates");
+    let bar = ProgressBar::new((counts.len() * all_series.len()) as u64).with_style(style).with_message("CPU rates");
     bar.tick();
 
-    let findings = basic_rates()?;
     let mut profile = Profile::measured(
         format!("offblas calibrate {}", env!("CARGO_PKG_VERSION")),
         Hardware { cpu: cpu::model(), gpu: findings.gpu_name },

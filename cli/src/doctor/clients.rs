@@ -3,6 +3,8 @@
 use super::Finding;
 use crate::bench::implementation;
 use crate::launch;
+use crate::machine::slowness;
+use crate::report::Records;
 use std::io::ErrorKind;
 use std::process::Stdio;
 
@@ -32,11 +34,18 @@ pub fn interception() -> Vec<Finding> {
             }
             output => output?,
         };
+        let product =
+            Records::new(&log).find_map(|entry| entry.ok()?.call().filter(|own| own.call.name.family == "gemm"));
         anyhow::Ok(match output.status.code() {
-            Some(0) if std::fs::read_to_string(&log)?.contains("dgemm[") => {
-                Finding::fine(topic, format_args!("{program} is intercepted"))
-            }
-            Some(0) => Finding::problem(topic, format_args!("{program}'s matrix product is not intercepted"), remedy),
+            Some(0) => match product.map(|product| slowness(product.kernels)) {
+                Some(None) => Finding::fine(topic, format_args!("{program} is intercepted")),
+                Some(Some((cause, remedy))) => Finding::note(
+                    topic,
+                    format_args!("{program} is intercepted, but its CPU library is {cause}"),
+                    remedy,
+                ),
+                None => Finding::problem(topic, format_args!("{program}'s matrix product is not intercepted"), remedy),
+            },
             Some(NOT_APPLICABLE) => Finding::fine(topic, format_args!("{program} has no NumPy")),
             _ => {
                 let stderr = String::from_utf8_lossy(&output.stderr);
@@ -53,7 +62,7 @@ pub fn self_test(has_gpu: bool) -> Vec<Finding> {
     let cases: Vec<_> = BLAS_CASES.iter().chain(&LAPACK_CASES).filter_map(|case| case.parse().ok()).collect();
     let run = || {
         let mut worker = implementation::worker(&launch::library()?, &cases)?;
-        implementation::timings(worker.arg("--quick").env("OFFBLAS_MODE", "gpu"))
+        implementation::timings(worker.arg("--quick").env("OFFBLAS_MODE", if has_gpu { "gpu" } else { "cpu" }))
     };
     let timings = match run() {
         Ok(timings) => timings,

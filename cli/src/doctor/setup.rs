@@ -1,7 +1,7 @@
 //! The CPU library, the config, the profile and the system's alternatives.
 
 use super::Finding;
-use crate::machine::Here;
+use crate::machine::{Here, slowness};
 use offblas_core::config::{Config, Mode, Settings};
 use offblas_core::cpu::{self, Library};
 
@@ -22,9 +22,9 @@ pub fn cpu_library(here: &Here, settings: &Settings) -> Vec<Finding> {
             let path = Library::path_at(provider.address).unwrap_or_default();
             let path = path.canonicalize().unwrap_or(path);
             let text = format!("{}, threads: {}", path.display(), here.machine(settings).cpu.threads);
-            match provider.is_reference {
-                true => Finding::note("CPU library", format_args!("{text}; the slow reference BLAS"), INSTALL_OPENBLAS),
-                false => Finding::fine("CPU library", text),
+            match slowness(provider.kernels) {
+                Some((cause, remedy)) => Finding::note("CPU library", format_args!("{text}; {cause}"), remedy),
+                None => Finding::fine("CPU library", text),
             }
         }
     };

@@ -1,21 +1,24 @@
 //! `offblas report`
 
+mod forecast;
 mod nesting;
 mod record;
 mod summary;
+mod text;
 mod timeline;
 
 use crate::machine;
 use anyhow::{Context, ensure};
 use offblas_core::cost::Profile;
 use offblas_core::output::warn;
-use record::Records;
+pub use record::Records;
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Instant;
 use summary::Totals;
 
 #[derive(clap::Args)]
@@ -37,9 +40,13 @@ fn open(log: &Path) -> io::Result<File> {
     if log == "-" { io::stdin().as_fd().try_clone_to_owned().map(File::from) } else { File::open(log) }
 }
 
+fn is_same_file(file: io::Result<Metadata>, path: &Path) -> bool {
+    file.is_ok_and(|file| path.metadata().is_ok_and(|other| (file.dev(), file.ino()) == (other.dev(), other.ino())))
+}
+
 fn add_up(trace: impl Read, profile: Option<&Profile>) -> io::Result<Totals<'_>> {
     let (mut records, mut totals) = (Records::new(trace), Totals::new(profile));
-    records.try_for_each(|record| record.map(|record| totals.add(&record)))?;
+    records.try_for_each(|entry| entry.map(|entry| totals.add(entry)))?;
     if records.damaged > 0 {
         warn(format_args!("damaged lines in the trace, left out: {}", records.damaged));
     }
@@ -61,10 +68,8 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     let cannot_read = || format!("cannot read the trace {}", options.log.display());
     let mut trace = open(&options.log).with_context(cannot_read)?;
     if let Some(path) = &options.timeline {
-        let identity = |file: io::Result<Metadata>| file.ok().map(|file| (file.dev(), file.ino()));
         let inputs = [Some(trace.metadata()), options.profile.as_deref().map(Path::metadata)];
-        let is_input =
-            inputs.into_iter().flatten().filter_map(identity).any(|input| Some(input) == identity(path.metadata()));
+        let is_input = inputs.into_iter().flatten().any(|input| is_same_file(input, path));
         ensure!(!is_input, "the timeline would overwrite {}, which the report reads", path.display());
         trace = rereadable(trace).with_context(cannot_read)?;
     }
@@ -73,7 +78,7 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
         let written = timeline::write(&trace, totals.origin.unwrap_or(0), path);
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
-    let (summary, mut out) = (totals.summary(), io::stdout().lock());
+    let (summary, mut out) = (totals.summary(None), io::stdout().lock());
     if options.json {
         writeln!(out, "{}", serde_json::to_string_pretty(&summary)?)?;
     } else {
@@ -82,9 +87,20 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Reads a program's trace to its end, and prints the table on stderr.
-pub fn of_run(trace: impl Read, profile: Option<&Profile>) -> io::Result<()> {
-    add_up(trace, profile)?.summary().print(&mut io::stderr().lock())
+/// The file for a run's report.
+pub fn create_json(path: &Path, profile: Option<&Path>) -> anyhow::Result<File> {
+    let is_input = profile.is_some_and(|profile| is_same_file(profile.metadata(), path));
+    ensure!(!is_input, "the report would overwrite the profile {}", path.display());
+    File::create(path).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Reads to its end the trace of a program that began at `start`. The report goes to `json`, or else to stderr.
+pub fn of_run(trace: impl Read, start: Instant, profile: Option<&Profile>, json: Option<File>) -> io::Result<()> {
+    let summary = add_up(trace, profile)?.summary(Some(start.elapsed().as_secs_f64()));
+    match json {
+        Some(mut file) => writeln!(file, "{}", serde_json::to_string_pretty(&summary)?),
+        None => summary.print(&mut io::stderr().lock()),
+    }
 }
 
 #[cfg(test)]
@@ -107,8 +123,8 @@ mod tests {
             let lines = format!("{LINE}\n").repeat(8);
             let trace = lines.split(' ').map(mangle).collect::<Vec<_>>().join(" ");
             let mut totals = Totals::new(Some(&profile));
-            readable += Records::new(trace.as_bytes()).map(|record| totals.add(&record.unwrap())).count();
-            totals.summary().print(&mut io::sink()).unwrap();
+            readable += Records::new(trace.as_bytes()).map(|record| totals.add(record.unwrap())).count();
+            totals.summary(Some(1.0)).print(&mut io::sink()).unwrap();
         }
         assert!((500..2400).contains(&readable), "{readable}");
     }

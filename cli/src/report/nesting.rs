@@ -83,12 +83,13 @@ fn merge(spans: &mut Vec<Span>, count: usize) {
 
 #[cfg(test)]
 mod tests {
+    use super::super::record::Entry;
     use super::*;
 
     #[test]
     fn a_call_claims_its_inner_calls_however_many_came_before() {
         let line = "offblas: dgemm[cpu] m=1 n=1 k=1 reason=small actual=0.001ms start=0 pid=1 tid=1";
-        let (small, mut nesting, mut now) = (Record::parse(line).unwrap(), Nesting::default(), 0);
+        let (small, mut nesting, mut now) = (Entry::parse(line).unwrap().call().unwrap(), Nesting::default(), 0);
         for (before, inside, error) in [(500_000, 20_000, 1e-9), (100_000, 400_000, 1e-3)] {
             for _ in 0..before + inside {
                 nesting.push(&Record { start: now, ..small.clone() }, vec![]);

@@ -1,8 +1,11 @@
 //! Reads a trace back.
 
 use offblas_core::cost::Reason;
+use offblas_core::cpu::Kernels;
+use offblas_core::name::Name;
 use offblas_core::routines::example::Example;
 use std::io::{self, BufRead, BufReader, Read};
+use std::str::{FromStr, SplitWhitespace};
 
 /// Longer than any line of a trace. Of the program's own output before it, only this much is kept.
 const LINE_BYTES: usize = 4096;
@@ -14,44 +17,102 @@ pub struct Record {
     pub reason: Reason,
     pub cpu_estimate: Option<f64>,
     pub seconds: f64,
+    /// How much of that it waited for the GPU to start.
+    pub waited_seconds: f64,
     pub bytes_moved: u64,
+    /// The CPU library's.
+    pub threads: Option<usize>,
+    pub kernels: Kernels,
+    /// LAPACK's `info` was positive.
+    pub broke_down: bool,
     /// Microseconds since 1970.
     pub start: u64,
     pub process: u32,
     pub thread: u32,
 }
 
-impl Record {
+pub enum Entry {
+    Call(Record),
+    /// Calls of a routine that is never offloaded.
+    Other {
+        routine: String,
+        calls: u64,
+        seconds: f64,
+    },
+    /// When the program began to exit, having used the GPU.
+    Exit {
+        start: u64,
+    },
+}
+
+/// The words of a line, after its first.
+#[derive(Clone)]
+struct Fields<'a>(SplitWhitespace<'a>);
+
+impl Fields<'_> {
+    fn text(&self, key: &str) -> Option<&str> {
+        self.0.clone().find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
+    }
+
+    fn number<T: FromStr>(&self, key: &str) -> Option<T> {
+        self.text(key)?.parse().ok()
+    }
+
+    fn seconds(&self, key: &str) -> Option<f64> {
+        let milliseconds = self.text(key)?.strip_suffix("ms")?.parse::<f64>().ok();
+        milliseconds.filter(|time| (0.0..1e15).contains(time)).map(|time| time / 1e3)
+    }
+}
+
+impl Entry {
     /// A line may start with the program's own unfinished output.
     pub fn parse(line: &str) -> Option<Self> {
         let mut words = line.rsplit_once("offblas: ")?.1.split_whitespace();
-        let mut call = Example::new(words.next()?.split_once('[')?.0, &[0]).ok()?;
-        let field = |key| words.clone().find_map(|word| word.strip_prefix(key)?.strip_prefix('='));
-        let seconds = |key| {
-            let milliseconds = field(key)?.strip_suffix("ms")?.parse::<f64>().ok();
-            milliseconds.filter(|time| (0.0..1e15).contains(time)).map(|time| time / 1e3)
-        };
+        let ((routine, kind), fields) = (words.next()?.split_once('[')?, Fields(words));
+        Some(match kind {
+            "other]" => Self::Other {
+                routine: routine.to_owned(),
+                calls: fields.number("calls")?,
+                seconds: fields.seconds("actual")?,
+            },
+            "exit]" => Self::Exit { start: fields.number("start")? },
+            _ => Self::Call(Record::parse(routine, &fields)?),
+        })
+    }
+
+    pub fn call(self) -> Option<Record> {
+        if let Self::Call(record) = self { Some(record) } else { None }
+    }
+}
+
+impl Record {
+    fn parse(routine: &str, fields: &Fields) -> Option<Self> {
+        let mut call = Example::of(Name::parse(routine)?, &[0]);
         for (name, size) in &mut call.dimensions {
-            *size = field(*name)?.parse().ok()?;
+            *size = fields.number(name)?;
         }
-        for word in words.clone() {
+        for word in fields.0.clone() {
             call.add_option(word);
         }
-        let reason = field("reason")?;
+        let (reason, seconds) = (fields.text("reason")?, fields.seconds("actual")?);
         Some(Self {
             call,
             reason: *Reason::ALL.iter().find(|known| known.text() == reason)?,
-            cpu_estimate: seconds("predicted_cpu"),
-            seconds: seconds("actual")?,
-            bytes_moved: field("moved").map_or(Ok(0), str::parse).ok()?,
-            start: field("start")?.parse().ok()?,
-            process: field("pid")?.parse().ok()?,
-            thread: field("tid")?.parse().ok()?,
+            cpu_estimate: fields.seconds("predicted_cpu"),
+            seconds,
+            waited_seconds: fields.seconds("waited").unwrap_or(0.0).min(seconds),
+            bytes_moved: fields.text("moved").map_or(Ok(0), str::parse).ok()?,
+            threads: fields.number("threads").filter(|&threads| threads > 0),
+            kernels: fields.text("kernels").and_then(Kernels::parse).unwrap_or_default(),
+            broke_down: fields.text("info").is_some(),
+            start: fields.number("start")?,
+            process: fields.number("pid")?,
+            thread: fields.number("tid")?,
         })
     }
 }
 
-/// A trace's records, one at a time.
+/// A trace's entries, one at a time.
 pub struct Records<R> {
     trace: BufReader<R>,
     line: Vec<u8>,
@@ -77,17 +138,17 @@ impl<R: Read> Records<R> {
 }
 
 impl<R: Read> Iterator for Records<R> {
-    type Item = io::Result<Record>;
+    type Item = io::Result<Entry>;
 
-    fn next(&mut self) -> Option<io::Result<Record>> {
+    fn next(&mut self) -> Option<io::Result<Entry>> {
         loop {
             match self.read_line() {
                 Ok(more) => more.then_some(())?,
                 Err(error) => return Some(Err(error)),
             }
             let line = String::from_utf8_lossy(&self.line);
-            match Record::parse(&line) {
-                Some(record) => return Some(Ok(record)),
+            match Entry::parse(&line) {
+                Some(entry) => return Some(Ok(entry)),
                 None => self.damaged += usize::from(line.contains("[cpu]") || line.contains("[gpu]")),
             }
         }

@@ -1,51 +1,72 @@
-//! A trace's totals for each routine.
+//! A trace's totals: for each routine, and for a whole run.
 
+use super::forecast::{Forecast, Savings};
 use super::nesting::Nesting;
-use super::record::Record;
-use crate::units;
-use offblas_core::config::{Mode, Settings};
-use offblas_core::cost::{self, Profile, Reason, StartupAccount};
+use super::record::{Entry, Record};
+use offblas_core::cost::Profile;
+use offblas_core::cpu::Kernels;
 use offblas_core::name::Name;
+use offblas_core::os::epoch_microseconds;
 use serde::Serialize;
-use std::collections::{BTreeMap, HashMap};
-use std::io::{self, Write};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 #[derive(Default, Serialize)]
 pub struct Row {
-    routine: String,
-    calls: u64,
-    gpu_calls: u64,
-    /// Without the time of the traced calls that these made.
-    seconds: f64,
-    bytes_moved: u64,
+    pub routine: String,
+    pub calls: u64,
+    pub gpu_calls: u64,
+    /// Without the time of the traced calls that these made, and with it.
+    pub seconds: f64,
+    pub inclusive_seconds: f64,
+    pub bytes_moved: u64,
     /// The CPU's estimate for the offloaded calls, less the time they took.
-    seconds_saved: f64,
-    reasons: BTreeMap<&'static str, u64>,
-    /// On the profile's GPU, once it has started.
+    pub seconds_saved: f64,
+    pub reasons: BTreeMap<&'static str, u64>,
+    /// On the profile's GPU, once it has started. It comes off the inclusive time.
     #[serde(skip_serializing_if = "Option::is_none")]
-    would_save_seconds: Option<f64>,
+    pub would_save_seconds: Option<f64>,
+}
+
+/// A routine that is never offloaded.
+#[derive(Default, Serialize)]
+pub struct OtherRow {
+    pub routine: String,
+    pub calls: u64,
+    pub seconds: f64,
+}
+
+/// Where a run's time went. The calls of all threads and processes are added up.
+#[derive(Default, Serialize)]
+pub struct Wall {
+    pub seconds: f64,
+    pub offloaded_seconds: f64,
+    pub cpu_seconds: f64,
+    pub other_routines_seconds: f64,
+    pub start_and_exit_seconds: f64,
+    pub rest_seconds: f64,
 }
 
 #[derive(Serialize)]
 pub struct Summary {
-    routines: Vec<Row>,
-    total: Row,
-    processes: usize,
+    pub routines: Vec<Row>,
+    pub total: Row,
+    pub processes: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
-    forecast: Option<Forecast>,
-}
-
-#[derive(Serialize)]
-struct Forecast {
-    profile: String,
-    /// After each process that would gain has paid for starting the GPU.
-    would_save_seconds: f64,
+    pub forecast: Option<Forecast>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_routines: Vec<OtherRow>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wall: Option<Wall>,
+    /// Those of a slow CPU library, if there was one.
+    #[serde(skip)]
+    pub kernels: Kernels,
 }
 
 impl Row {
     fn add(&mut self, record: &Record, seconds: f64) {
         self.calls += 1;
         self.seconds += seconds;
+        self.inclusive_seconds += record.seconds;
         self.bytes_moved = self.bytes_moved.saturating_add(record.bytes_moved);
         *self.reasons.entry(record.reason.text()).or_default() += 1;
         if record.reason.is_gpu() {
@@ -55,101 +76,88 @@ impl Row {
     }
 }
 
-/// What the profile's GPU would take off the call's measured time, if anything.
-fn saving(record: &Record, profile: &Profile) -> Option<f64> {
-    use Reason::*;
-    let could =
-        matches!(record.reason, NoGpu | CpuFaster | CpuMode | StartUp | LeftToProgram | Busy | BelowMinSize | Blocked);
-    let work = could.then(|| record.call.work().ok())??;
-    let decision = cost::decide(&work, &profile.machine(), &Settings::default(), Mode::Auto);
-    Some(record.seconds - decision.gpu_seconds?).filter(|&saving| decision.reason != OutOfMemory && saving > 0.0)
-}
-
-/// The totals of the records so far.
+/// The totals of the entries so far.
 #[derive(Default)]
 pub struct Totals<'a> {
-    profile: Option<&'a Profile>,
+    savings: Option<Savings<'a>>,
     nesting: Nesting,
     rows: HashMap<Name, Row>,
     total: Row,
-    savings_by_routine: HashMap<Name, f64>,
-    savings_by_process: BTreeMap<u32, f64>,
+    others: HashMap<String, OtherRow>,
+    wall: Wall,
+    processes: HashSet<u32>,
+    kernels: Kernels,
+    /// When the program began to exit, if it has used the GPU.
+    exit: Option<u64>,
     /// When the first call began.
     pub origin: Option<u64>,
 }
 
 impl<'a> Totals<'a> {
     pub fn new(profile: Option<&'a Profile>) -> Self {
-        Self { profile, ..Self::default() }
+        Self { savings: profile.map(Savings::new), ..Self::default() }
     }
 
-    pub fn add(&mut self, record: &Record) {
-        let (name, inner) = (record.call.name, self.nesting.claim(record));
-        let own_seconds = (record.seconds - inner.seconds).max(0.0);
-        self.rows.entry(name).or_default().add(record, own_seconds);
-        self.total.add(record, own_seconds);
-        self.origin = Some(self.origin.unwrap_or(u64::MAX).min(record.start));
-        let (by_process, mut savings) = (self.savings_by_process.entry(record.process).or_default(), inner.savings);
-        if let Some(saving) = self.profile.and_then(|profile| saving(record, profile)) {
-            // An offloaded call makes no inner ones, so its saving takes the place of theirs.
-            let replaced = std::mem::replace(&mut savings, vec![(name, saving)]);
-            for (name, change) in replaced.into_iter().map(|(name, saving)| (name, -saving)).chain([(name, saving)]) {
-                *self.savings_by_routine.entry(name).or_default() += change;
-                *by_process += change;
+    pub fn add(&mut self, entry: Entry) {
+        match entry {
+            Entry::Call(record) => self.add_call(&record),
+            Entry::Other { routine, calls, seconds } => {
+                let row = self.others.entry(routine).or_default();
+                (row.calls, row.seconds) = (row.calls.saturating_add(calls), row.seconds + seconds);
+                self.wall.other_routines_seconds += seconds;
             }
+            Entry::Exit { start } => self.exit = Some(start),
         }
-        self.nesting.push(record, savings);
     }
 
-    pub fn summary(self) -> Summary {
-        let Self { profile, savings_by_routine, savings_by_process, .. } = self;
-        // Where savings were taken back, rounding can leave a trace of them.
-        let would_save = |saving: f64| profile.map(|_| if saving < 1e-9 { 0.0 } else { saving });
-        let finished = |(name, row): (Name, Row)| {
-            let would_save_seconds = would_save(savings_by_routine.get(&name).copied().unwrap_or(0.0));
-            Row { routine: name.to_string(), would_save_seconds, ..row }
+    fn add_call(&mut self, record: &Record) {
+        let inner = self.nesting.claim(record);
+        let own_seconds = (record.seconds - inner.seconds).max(0.0);
+        self.rows.entry(record.call.name).or_default().add(record, own_seconds);
+        self.total.add(record, own_seconds);
+        let side = if record.reason.is_gpu() { &mut self.wall.offloaded_seconds } else { &mut self.wall.cpu_seconds };
+        *side += (own_seconds - record.waited_seconds).max(0.0);
+        self.wall.start_and_exit_seconds += record.waited_seconds;
+        self.origin = Some(self.origin.unwrap_or(u64::MAX).min(record.start));
+        self.processes.insert(record.process);
+        if record.kernels != Kernels::Tuned {
+            self.kernels = record.kernels;
+        }
+        let savings = self.savings.as_mut().map(|savings| savings.add(record, inner.savings));
+        self.nesting.push(record, savings.unwrap_or_default());
+    }
+
+    /// A run that has just ended gives its `wall_seconds`.
+    pub fn summary(self, wall_seconds: Option<f64>) -> Summary {
+        let (savings, mut wall) = (self.savings.as_ref(), self.wall);
+        let finished = |(name, row): (Name, Row)| Row {
+            routine: name.to_string(),
+            would_save_seconds: savings.map(|savings| savings.of_routine(name)),
+            ..row
         };
         let mut routines: Vec<Row> = self.rows.into_iter().map(finished).collect();
         routines.sort_by(|a, b| b.seconds.total_cmp(&a.seconds).then_with(|| a.routine.cmp(&b.routine)));
-        let would_save_seconds = would_save(savings_by_process.values().sum());
-        let total = Row { routine: "total".to_owned(), would_save_seconds, ..self.total };
-        let forecast = profile.map(|profile| {
-            let overhead = StartupAccount::default().remaining(&profile.gpu, true) + profile.gpu.exit_seconds;
-            let would_save_seconds =
-                savings_by_process.values().fold(0.0, |sum, saving| sum + (saving - overhead).max(0.0));
-            Forecast { profile: format!("{} ({})", profile.name, profile.source), would_save_seconds }
-        });
-        Summary { routines, total, processes: savings_by_process.len(), forecast }
-    }
-}
-
-impl Summary {
-    pub fn print(&self, out: &mut impl Write) -> io::Result<()> {
-        if self.routines.is_empty() {
-            return writeln!(out, "offblas: no call was intercepted; `offblas doctor` checks R and Python");
-        }
-        let mut line = |[routine, calls, gpu, time, moved, saved, would_save, why]: [&str; 8]| {
-            let would_save = if self.forecast.is_some() { format!("{would_save:>12}") } else { String::new() };
-            let line = format!("{routine:<8}{calls:>10}{gpu:>9}{time:>11}{moved:>11}{saved:>12}{would_save}  {why}");
-            writeln!(out, "{}", line.trim_end())
+        let total = Row {
+            routine: "total".to_owned(),
+            inclusive_seconds: self.total.seconds,
+            would_save_seconds: savings.map(Savings::total),
+            ..self.total
         };
-        line(["routine", "calls", "on GPU", "time", "moved", "est. saved", "would save", "why"])?;
-        for row in self.routines.iter().chain([&self.total]) {
-            let mut reasons: Vec<_> = row.reasons.iter().filter(|_| row.routine != "total").collect();
-            reasons.sort_by(|a, b| b.1.cmp(a.1));
-            let why = reasons.iter().map(|(reason, calls)| format!("{calls} {reason}")).collect::<Vec<_>>().join(", ");
-            let [time, saved, would_save] =
-                [row.seconds, row.seconds_saved, row.would_save_seconds.unwrap_or(0.0)].map(units::seconds);
-            let (calls, gpu, moved) =
-                (row.calls.to_string(), row.gpu_calls.to_string(), units::bytes(row.bytes_moved as f64));
-            line([&row.routine, &calls, &gpu, &time, &moved, &saved, &would_save, &why])?;
+        let mut other_routines: Vec<_> =
+            self.others.into_iter().map(|(routine, row)| OtherRow { routine, ..row }).collect();
+        other_routines.sort_by(|a, b| b.seconds.total_cmp(&a.seconds).then_with(|| a.routine.cmp(&b.routine)));
+        wall.start_and_exit_seconds +=
+            self.exit.map_or(0.0, |start| epoch_microseconds().saturating_sub(start) as f64 / 1e6);
+        let known =
+            wall.offloaded_seconds + wall.cpu_seconds + wall.other_routines_seconds + wall.start_and_exit_seconds;
+        Summary {
+            routines,
+            total,
+            processes: self.processes.len(),
+            forecast: savings.map(Savings::forecast),
+            other_routines,
+            wall: wall_seconds.map(|seconds| Wall { seconds, rest_seconds: (seconds - known).max(0.0), ..wall }),
+            kernels: self.kernels,
         }
-        self.forecast.iter().try_for_each(|Forecast { profile, would_save_seconds }| {
-            writeln!(
-                out,
-                "With {profile}, about {} less in all, start-up included.",
-                units::seconds(*would_save_seconds)
-            )
-        })
     }
 }

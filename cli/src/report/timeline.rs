@@ -1,6 +1,6 @@
 //! A trace as a timeline, in Chrome's trace event format.
 
-use super::record::{Record, Records};
+use super::record::{Entry, Record, Records};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::Path;
@@ -9,7 +9,8 @@ use std::path::Path;
 pub fn write(mut trace: &File, origin: u64, path: &Path) -> io::Result<()> {
     trace.rewind()?;
     let mut out = BufWriter::new(File::create(path)?);
-    let written = write_events(Records::new(trace), origin, &mut out).and_then(|()| out.flush());
+    let records = Records::new(trace).filter_map(|entry| entry.map(Entry::call).transpose());
+    let written = write_events(records, origin, &mut out).and_then(|()| out.flush());
     if written.is_err() && fs::symlink_metadata(path).is_ok_and(|found| found.is_file()) {
         fs::remove_file(path)?;
     }

@@ -6,22 +6,26 @@ mod live_trace;
 
 use crate::{launch, machine, report};
 use live_trace::LiveTrace;
-use offblas_core::config::ReportPipe;
+use offblas_core::config::{Config, Environment, ReportPipe, Role};
 use offblas_core::output::warn;
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Instant;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// End with a table of the calls, child processes' included, on stderr
+    /// End with where the time went, child processes' included, on stderr
     #[arg(long)]
     report: bool,
-    /// Add to that table what this profile's GPU would save: a file, or a built-in one such as h200
+    /// Add to the report what this profile's GPU would save: a file, or a built-in one such as h200
     #[arg(long, value_name = "FILE", requires = "report")]
     profile: Option<PathBuf>,
+    /// Write the report to this file as JSON, in place of stderr
+    #[arg(long, value_name = "FILE", requires = "report")]
+    json: Option<PathBuf>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -31,6 +35,10 @@ pub struct Options {
 pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     let mut command = launch::preloaded(&options.command[0])?;
     command.args(&options.command[1..]);
+    // The library warns of a bad setting, if the program ever calls it.
+    if Config::load(&Environment::of_process(), Role::Preload).settings.huge_pages.or(true) {
+        launch::use_huge_pages(&mut command);
+    }
     inherited::pass_on(&mut command);
     let cannot_run = |error: io::Error| {
         warn(format_args!("cannot run {}: {error}", options.command[0].display()));
@@ -40,14 +48,18 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
         return cannot_run(command.exec());
     }
     let profile = options.profile.as_deref().map(machine::profile).transpose()?;
+    // A file that cannot be written is better found now than after the run.
+    let create = |path: &PathBuf| report::create_json(path, options.profile.as_deref());
+    let json = options.json.as_ref().map(create).transpose()?;
     // The writing end stays open, so that the pipe does not end between two of the program's processes.
     let (reader, writer) = io::pipe()?;
     command.env(ReportPipe::VARIABLE, ReportPipe::describe(&writer)?);
+    let start = Instant::now();
     let mut child = match child::spawn(&mut command) {
         Ok(child) => child,
         Err(error) => return cannot_run(error),
     };
-    if let Err(error) = report::of_run(LiveTrace::new(reader, &mut child), profile.as_ref()) {
+    if let Err(error) = report::of_run(LiveTrace::new(reader, &mut child), start, profile.as_ref(), json) {
         warn(format_args!("cannot report: {error:#}"));
     }
     Ok(child::end_like(child.wait()?))

@@ -2,7 +2,7 @@
 
 use offblas_core::config::{Mode, Role};
 use offblas_core::routines::example::Example;
-use offblas_core::runtime::{control, counters};
+use offblas_core::runtime::{control, counters, huge_pages};
 use std::ffi::{CStr, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -25,6 +25,7 @@ macro_rules! export_control {
             offblas_status = status(text: *mut u8, capacity: usize) -> usize;
             offblas_counters = read_counters(rows: *mut $crate::core::runtime::counters::Row, capacity: usize) -> usize;
             offblas_reset_counters = reset_counters() -> ();
+            offblas_use_huge_pages = use_huge_pages() -> std::ffi::c_int;
             offblas_explain = explain(
                 routine: *const std::ffi::c_char, dimensions: *const i64, count: usize,
                 estimate: *mut $crate::control::Estimate, error: *mut u8, capacity: usize
@@ -90,6 +91,10 @@ pub unsafe fn read_counters(_: Role, rows: *mut counters::Row, capacity: usize) 
         unsafe { rows.copy_from_nonoverlapping(all.as_ptr(), all.len().min(capacity)) };
     }
     all.len()
+}
+
+pub fn use_huge_pages(role: Role) -> c_int {
+    guarded(|| huge_pages::turn_on(role)).unwrap_or(false).into()
 }
 
 pub fn reset_counters(_: Role) {

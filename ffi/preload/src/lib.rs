@@ -2,22 +2,37 @@
 //! wheels leave some helpers unrenamed at two integer widths, and a full ABI would cross them.
 #![allow(unsafe_code)]
 
-offblas_entry::export!(
-    Preload,
-    [
-        ("", ""),
-        // NumPy 1.26's wheels.
-        ("", "64_"),
-        // SciPy's wheels.
-        ("scipy_", ""),
-        // NumPy 2's wheels.
-        ("scipy_", "64_"),
-    ]
-);
+use offblas_entry::core::{cpu::Spelling, runtime};
+
+macro_rules! spellings {
+    ($(($prefix:literal, $suffix:literal)),* $(,)?) => {
+        offblas_entry::export!(Preload, [$(($prefix, $suffix)),*]);
+        const SPELLINGS: &[Spelling] = &[$(Spelling { prefix: $prefix, suffix: $suffix }),*];
+    };
+}
+
+spellings! {
+    ("", ""),
+    // NumPy 1.26's wheels.
+    ("", "64_"),
+    // SciPy's wheels.
+    ("scipy_", ""),
+    // NumPy 2's wheels.
+    ("scipy_", "64_"),
+}
 
 /// The start-up code of every shared object calls this, if it exists, before the object's constructors. It is meant
 /// for gprof, and a program that is linked for that has its own, which takes precedence.
+#[unsafe(naked)]
 #[unsafe(no_mangle)]
 extern "C" fn __gmon_start__() {
-    offblas_entry::core::runtime::note_load();
+    #[cfg(target_arch = "x86_64")]
+    std::arch::naked_asm!("mov rdi, [rsp]", "jmp {}", sym on_load);
+    #[cfg(target_arch = "aarch64")]
+    std::arch::naked_asm!("mov x0, x30", "b {}", sym on_load);
+}
+
+extern "C" fn on_load(return_address: usize) {
+    // SAFETY: an object's start-up code runs after its relocation.
+    unsafe { runtime::note_load(return_address, include_str!("../../system/symbols.txt"), SPELLINGS) }
 }

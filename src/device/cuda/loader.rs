@@ -7,12 +7,12 @@ use super::symbols::output;
 use crate::cpu::Library;
 use crate::device::{Error, Result};
 use cudarc::driver::sys as cu;
-use once_cell::race::OnceBox;
+use std::sync::OnceLock;
 
 /// Each major version of CUDA, which is cuBLAS's too, with the sonames that its cuSOLVER has had.
 const MAJORS: [(u32, &[u32]); 4] = [(13, &[12]), (12, &[11]), (11, &[11, 10]), (10, &[10])];
 
-static TOOLKIT: OnceBox<Result<Toolkit>> = OnceBox::new();
+static TOOLKIT: OnceLock<Result<Toolkit>> = OnceLock::new();
 
 pub struct Toolkit {
     pub major: u32,
@@ -20,9 +20,9 @@ pub struct Toolkit {
     place: Place,
 }
 
-/// Takes no lock, which a fork could leave held.
-fn once<T>(cell: &'static OnceBox<Result<T>>, find: impl FnOnce() -> Result<T>) -> Result<&'static T> {
-    cell.get_or_init(|| Box::new(find())).as_ref().map_err(Error::clone)
+/// A fork may leave the cell locked, but a forked child loads no library.
+fn once<T>(cell: &'static OnceLock<Result<T>>, find: impl FnOnce() -> Result<T>) -> Result<&'static T> {
+    cell.get_or_init(find).as_ref().map_err(Error::clone)
 }
 
 /// The newest CUDA that the driver can run, as major and minor.
@@ -84,7 +84,7 @@ pub fn toolkit() -> Result<&'static Toolkit> {
 
 /// An error says why there is none.
 pub fn solver() -> Result<Library> {
-    static CELL: OnceBox<Result<Library>> = OnceBox::new();
+    static CELL: OnceLock<Result<Library>> = OnceLock::new();
     once(&CELL, || {
         let toolkit = toolkit()?;
         let sonames = MAJORS.into_iter().filter(|&(major, _)| major == toolkit.major).flat_map(|(_, sonames)| sonames);

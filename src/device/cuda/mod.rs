@@ -20,8 +20,8 @@ mod symbols;
 mod workspace;
 
 pub use survey::{
-    DEVICE_FILES, START_BYTES, can_access_peer, is_absent, is_device_memory, program_may_start_gpu, program_uses_gpu,
-    survey,
+    DEVICE_FILES, START_BYTES, can_access_peer, is_absent, is_device_memory, program_has_cuda, program_may_start_gpu,
+    program_uses_gpu, survey,
 };
 
 use super::{Attributes, Budget, Device, DeviceBuffer, Error, Feature, Kernel, Mark, Options, Result, Stream};
@@ -53,17 +53,31 @@ pub struct Cuda {
     pinned: Option<(usize, u64)>,
 }
 
-/// The primary context, which any CUDA code of the program's own shares. It is never released.
+/// The primary context, which any CUDA code of the program's own shares.
 fn primary_context(ordinal: usize) -> Result<cu::CUcontext> {
     // SAFETY: the call fills in its first argument.
     unsafe { output!(cu::cuDevicePrimaryCtxRetain(survey::handle(ordinal)?)) }
 }
 
+/// Loads cuBLAS for GPUs from this capability up. It is for [`open`] to report a failure.
+pub fn load_blas(oldest_capability: (u32, u32)) {
+    let _ = loader::toolkit_for(oldest_capability);
+}
+
+/// Likewise for cuSOLVER, after that and ahead of the first call that needs it.
+pub fn load_solver() {
+    let _ = loader::solver();
+}
+
 /// Makes the context current on this thread alone. The device lasts until the process ends.
 pub fn open(ordinal: usize, attributes: &Attributes, options: &Options) -> Result<Box<dyn Device>> {
-    loader::toolkit_for(options.oldest_capability)?;
-    (options.go_on)()?;
     let context = primary_context(ordinal)?;
+    (options.go_on)()?;
+    if let Err(error) = loader::toolkit_for(options.oldest_capability) {
+        // SAFETY: this gives up the reference that was just taken.
+        let _ = unsafe { call!(cu::cuDevicePrimaryCtxRelease_v2(survey::handle(ordinal)?)) };
+        return Err(error);
+    }
     // SAFETY: the context is retained.
     unsafe { call!(cu::cuCtxSetCurrent(context)) }?;
     // Otherwise our allocations would break a graph that the program is capturing on another thread.

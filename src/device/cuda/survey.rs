@@ -90,16 +90,21 @@ pub fn program_uses_gpu() -> bool {
     libraries::driver_is_loaded()
 }
 
-/// Whether the program has loaded CUDA's runtime or driver, as PyTorch, CuPy and JAX do, and not yet initialized it.
-pub fn program_may_start_gpu() -> bool {
+/// Whether the program has loaded CUDA's runtime or driver, as PyTorch, CuPy and JAX do.
+pub fn program_has_cuda() -> bool {
     static HAS_LOADED: AtomicBool = AtomicBool::new(false);
     let is_runtime =
         |path: PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libcudart"));
     if !HAS_LOADED.load(Relaxed) && (libraries::program_loaded_driver() || Library::loaded_paths().any(is_runtime)) {
         HAS_LOADED.store(true, Relaxed);
     }
+    HAS_LOADED.load(Relaxed)
+}
+
+/// Whether it has loaded CUDA, and not yet initialized it.
+pub fn program_may_start_gpu() -> bool {
     // SAFETY: the call fills in its argument, or fails before `cuInit`.
-    HAS_LOADED.load(Relaxed) && !is_absent() && unsafe { output!(cu::cuDeviceGetCount()) }.is_err()
+    program_has_cuda() && !is_absent() && unsafe { output!(cu::cuDeviceGetCount()) }.is_err()
 }
 
 /// Whether `address` is the program's device memory, which the CPU cannot touch. It can touch managed memory.

@@ -61,6 +61,14 @@ pub fn program_uses_gpu() -> bool {
     number("PROGRAM_USES_GPU", 0) != 0
 }
 
+pub fn program_has_cuda() -> bool {
+    program_uses_gpu()
+}
+
+pub fn load_blas(_: (u32, u32)) {}
+
+pub fn load_solver() {}
+
 pub fn program_may_start_gpu() -> bool {
     false
 }

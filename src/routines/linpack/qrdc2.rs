@@ -7,7 +7,7 @@ use crate::address_space;
 use crate::caller::{CallerMemory, Integers, Output, Outputs};
 use crate::cost::{Effort, Reason};
 use crate::cpu::routines::dgeqrf;
-use crate::device::{Kernel, Result};
+use crate::device::{Error, Kernel, Result};
 use crate::matrix::{MatMut, MatRef, Op, Operand, OwnedMatrix, Part};
 use crate::routines::arguments::Array;
 use crate::routines::driver::{Driver, Kind};
@@ -100,24 +100,24 @@ impl Qrdc2 {
     }
 
     /// Runs `dgeqrf` on a copy, which leaves the input for R's routine should a column have to move.
-    pub(super) fn on_cpu(&self, memory: &CallerMemory, sequel: Sequel, input: OnHost) -> Option<Outputs> {
+    pub(super) fn on_cpu(&self, memory: &CallerMemory, sequel: Sequel, input: OnHost) -> Result<Outputs> {
         // R's own routine calls only Level 1, for which OpenBLAS maps no buffer.
         let (taken, count) = (self.a.bytes() + address_space::cpu_library_bytes(), sides(self.a).1);
-        (count >= LEAST_BLOCKED && address_space::can_keep(taken, taken)).then_some(())?;
-        let mut copy = OwnedMatrix::copy_of(memory.view(self.a))?;
+        (count >= LEAST_BLOCKED && address_space::can_keep(taken, taken)).then_some(()).ok_or(Error::Unsupported)?;
+        let mut copy = allocated(OwnedMatrix::copy_of(memory.view(self.a)))?;
         for at in 0..count {
             let pivot = without_negative_zero(copy.get(at, at).re);
             copy.as_mut().set(at, at, Scalar::real(pivot));
         }
-        let tau: Vec<f64> = dgeqrf(&mut copy)?.values().map(|tau| tau.re).collect();
-        self.keeps_columns(copy.as_ref(), &tau).then_some(())?;
+        let tau: Vec<f64> = allocated(dgeqrf(&mut copy))?.values().map(|tau| tau.re).collect();
+        degenerate_unless(self.keeps_columns(copy.as_ref(), &tau))?;
         let mut factors = copy.as_mut();
         for (col, &tau) in tau.iter().enumerate() {
             (col + 1..self.a.rows()).for_each(|row| factors.set(row, col, factors.as_ref().get(row, col).times(tau)));
         }
-        let mut outputs = self.complete(factors, &tau, sequel, memory.view(input))?;
+        let mut outputs = allocated(self.complete(factors, &tau, sequel, memory.view(input)))?;
         outputs.push(Output::Values(self.a, copy));
-        Some(outputs)
+        Ok(outputs)
     }
 }
 
@@ -141,7 +141,7 @@ impl Driver for Qrdc2 {
         self.on_gpu(steps, &|_, _, _| Some(vec![]), self.a.columns(0..0))
     }
 
-    fn run_on_cpu(&self, memory: &CallerMemory) -> Option<Outputs> {
+    fn run_on_cpu(&self, memory: &CallerMemory) -> Result<Outputs> {
         self.on_cpu(memory, &|_, _, _| Some(vec![]), self.a.columns(0..0))
     }
 }

@@ -50,7 +50,7 @@ impl Driver for Qrls {
         self.qr.on_gpu(steps, &|factors, qraux, responses| self.solve(factors, qraux, responses), self.responses)
     }
 
-    fn run_on_cpu(&self, memory: &CallerMemory) -> Option<Outputs> {
+    fn run_on_cpu(&self, memory: &CallerMemory) -> Result<Outputs> {
         self.qr.on_cpu(memory, &|factors, qraux, responses| self.solve(factors, qraux, responses), self.responses)
     }
 }
