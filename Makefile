@@ -28,8 +28,10 @@ ON_ALL_CORES := --numprocesses auto --maxprocesses 8 --dist worksteal
 # Where `gate` writes its result, and the folder of an older build to compare with.
 RESULT := target/gate.json
 BASELINE :=
+# Which of bench/workloads `programs` runs. By default that is the suite of twelve.
+PROGRAMS :=
 
-.PHONY: build install uninstall deb wheel demo tools test test-arm64 test-outside test-packages lint gate figures bench
+.PHONY: build install uninstall deb wheel demo tools test test-arm64 test-outside test-packages lint gate figures bench programs
 
 build:
 	@$(INSTALL) $(BUILD_PACKAGES)
@@ -118,7 +120,7 @@ lint: $(VENV)/ready
 gate: build $(VENV)/ready
 	$(VENV)/bin/python bench/gate.py $(BUILT) --output "$(RESULT)" $(if $(BASELINE),--baseline "$(BASELINE)")
 
-# Rewrites the gate's tables in docs/benchmarks.md from bench/results/, and the README's chart from those.
+# Rewrites the marked tables in docs/benchmarks.md from bench/results/, and the README's chart from those.
 figures: $(VENV)/ready
 	$(VENV)/bin/pip install --quiet matplotlib
 	$(VENV)/bin/python bench/render.py
@@ -126,8 +128,12 @@ figures: $(VENV)/ready
 
 bench: build $(VENV)/ready
 	@$(INSTALL) r-base-core
-	$(VENV)/bin/pip install --quiet scikit-learn
 	$(VENV)/bin/python bench/bars.py
+
+programs: build $(VENV)/ready
+	@$(INSTALL) r-base-core r-cran-mgcv
+	$(VENV)/bin/pip install --quiet scikit-learn
+	$(VENV)/bin/python bench/programs.py $(BUILT) $(PROGRAMS)
 
 $(VENV)/ready: tests/requirements.txt
 	@$(INSTALL) python3-venv

@@ -1,4 +1,4 @@
-"""Measures every speed target in one run, and prints a Markdown table. It fails if one is missed.
+"""Measures the speed targets of calls and loops in one run, and prints a Markdown table. It fails if one is missed.
 
 Usage: bars.py [BUILD_FOLDER [GROUP...]]
 """
@@ -12,9 +12,8 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import loops
 import overhead
-import processes
-import programs
 import same_bits
 import sweep
 import threads
@@ -202,11 +201,8 @@ GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
     "numpy": lambda: client("NumPy", [sys.executable, str(HERE / "clients.py"), *NUMPY], NUMPY),
     "cupy": beside_cupy,
     "four-cores": on_four_cores,
-    "r-programs": lambda: programs.programs(programs.R),
-    "r-large": lambda: programs.programs(programs.R_LARGE),
-    "scikit-learn": lambda: programs.programs(programs.SCIKIT_LEARN),
     "sweep": sweep.sweep,
-    "processes": processes.processes,
+    "loops": loops.loops,
     "same-bits": same_bits.same_bits,
     "threads": threads.threads,
     "own-share": threads.own_share,

@@ -82,3 +82,9 @@ def offloaded_routines() -> list[dict[str, Any]]:
 def bench(*arguments: str, **variables: str) -> list[dict[str, Any]]:
     entries: list[dict[str, Any]] = json.loads(output([COMMAND, "bench", "--json", *arguments], **variables))
     return entries
+
+
+def markdown(table: list[list[str]]) -> list[str]:
+    """The lines of a table whose first row is its heading."""
+    heading, *rows = (f"| {' | '.join(row)} |" for row in table)
+    return [heading, "|---" * len(table[0]) + "|", *rows]

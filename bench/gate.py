@@ -40,7 +40,7 @@ RESIDUALS += [f"numerics/test_tiling.py::test_random_calls_in_random_settings[{s
 TEST_STAGES = {
     "tests": [
         Tests("residuals", RESIDUALS, workers=6, threads=2),
-        Tests("guest", ["process/test_guest.py", "process/test_gpu_sharing.py"], workers=2),
+        Tests("guest", [f"process/test_{name}.py" for name in ("guest", "gpu_sharing", "exit")], workers=2),
     ],
     "memory": [Tests("memory", ["process/test_gpu_sharing.py", "numerics/test_tiling.py"], marks="whole_gpu")],
 }

@@ -1,112 +1,177 @@
-"""Real programs as whole processes, without a profile and with one, beside OpenBLAS and best-tuned NVBLAS."""
+"""Times the programs of bench/workloads as whole processes, on OpenBLAS and on offblas with default settings.
 
+It checks that their answers agree, says where offblas's time went, and fails if the suite misses its target.
+"""
+
+import argparse
+import json
 import math
 import os
 import statistics
+import subprocess
 import sys
-from collections.abc import Iterator
+import time
+from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-from calibration import profiles
-from common import HERE, RUN, WARM, Row, Run, scratch, timed, traced
+import host
+from common import BUILD, COMMAND, HERE, markdown, scratch
 
-NVBLAS = Path(os.environ.get("NVBLAS", "/usr/local/cuda/lib64/libnvblas.so"))
-NVBLAS_TILES = (2048, 4096, 8192)
+FORMAT_VERSION = 1
 # The normal equations of a square matrix lose half the digits.
 TOLERANCE = 1e-5
-# The targets are for default settings, so this is only shown.
-EAGER = "GPU_START eager"
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+PYTHON_IMPORTS = "import sklearn.decomposition, sklearn.gaussian_process, sklearn.linear_model"
+R_IMPORTS = "invisible(loadNamespace('mgcv'))"
+LEAST_MEAN = 1.35
+# The most that huge pages may add to a program's peak memory.
+MOST_GROWTH = 1.15
+
+# Each is a script with its arguments.
+SUITE = {
+    Path(script).stem: [script]
+    for script in [
+        *(f"{name}.R" for name in ["lm_aliased", "portfolio", "glm_logit", "cmdscale", "gblup_reml", "gam_mgcv"]),
+        *(f"{name}.py" for name in ["lanczos_cg", "nmf_spectra", "letkf", "control_lyap", "gp_hyper", "scf"]),
+    ]
+}
+PROGRAMS = SUITE | {
+    "analysis": ["analysis.R"],
+    "matrix_tasks": ["matrix_tasks.R", "1"],
+    "matrix_tasks_large": ["matrix_tasks.R", "3"],
+    **{model: ["learning.py", model] for model in ["pca", "ridge", "gaussian-process"]},
+}
+PARTS = {
+    "offloaded_seconds": "Offloaded",
+    "cpu_seconds": "Kept on the CPU",
+    "other_routines_seconds": "Never offloaded",
+    "start_and_exit_seconds": "Start and exit",
+    "rest_seconds": "The rest",
+}
+
+# A process's seconds, output and peak memory. That of offblas also has its report.
+Run = dict[str, Any]
+# A program's runs.
+Runs = dict[str, Run]
 
 
-class Program(NamedTuple):
-    name: str
-    command: list[str]
-    least_speed_up: float
-    nvblas_tiles: tuple[int, ...] = NVBLAS_TILES
-    # For a program so near OpenBLAS's time that the trace or one run's noise would decide.
-    untraced_rounds: int = 0
+def command_of(name: str) -> list[str]:
+    script, *arguments = PROGRAMS[name]
+    return ["Rscript" if script.endswith(".R") else sys.executable, str(HERE / "workloads" / script), *arguments]
 
 
-def in_r(script: str, *arguments: str) -> list[str]:
-    return ["Rscript", str(HERE / "workloads" / script), *arguments]
+def measure(command: list[str], **variables: str) -> Run:
+    start = time.perf_counter()
+    with subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(command)} ended with status {os.waitstatus_to_exitcode(status)}")
+    return {"seconds": round(time.perf_counter() - start, 3), "output": output, "peak_mib": usage.ru_maxrss >> 10}
 
 
-def learning(model: str, untraced_rounds: int = 0) -> Program:
-    """The wheels' BLAS has other names, so no call reaches NVBLAS and there is nothing to tune."""
-    command = [sys.executable, str(HERE / "workloads/learning.py"), model]
-    return Program(f"scikit-learn, {model}", command, 5, NVBLAS_TILES[:1], untraced_rounds)
+def on_offblas(command: list[str]) -> Run:
+    """The report's own cost, of some microseconds for each call, counts against offblas."""
+    file = scratch() / "report.json"
+    run = measure([COMMAND, "run", "--report", "--json", str(file), "--", *command])
+    report = json.loads(file.read_text())
+    rows = [row for row in report["routines"] + report.get("other_routines", []) if row["seconds"] >= 0.05]
+    costliest = {row["routine"]: [round(row["seconds"], 2), row.get("reasons", {})] for row in rows}
+    return run | {"parts": {part: round(report["wall"][part], 3) for part in PARTS}, "costliest": costliest}
 
 
-R = [
-    Program("R, matrix tasks", in_r("matrix_tasks.R", "1"), 1, untraced_rounds=5),
-    Program("R, lm, glm and prcomp", in_r("analysis.R"), 5),
-]
-R_LARGE = [Program("R, matrix tasks at three times the size", in_r("matrix_tasks.R", "3"), 5)]
-SCIKIT_LEARN = [learning("pca"), learning("ridge"), learning("gaussian-process", untraced_rounds=5)]
+def is_close(first: str, second: str) -> bool:
+    """A decimal fraction may also differ by one in its last digit."""
+    try:
+        last_digit = 10.0 ** int(Decimal(first).as_tuple().exponent) if "." in first else 0
+        return math.isclose(float(first), float(second), rel_tol=TOLERANCE, abs_tol=1.01 * last_digit)
+    except (InvalidOperation, ValueError):
+        return first == second
 
 
 def agree(first: Run, second: Run) -> bool:
-    pairs = zip(first.output.split(), second.output.split(), strict=True)
-    return all(math.isclose(float(a), float(b), rel_tol=TOLERANCE) for a, b in pairs)
+    words = first["output"].split(), second["output"].split()
+    return len(words[0]) == len(words[1]) > 0 and all(map(is_close, *words))
 
 
-def tuned_nvblas(program: Program) -> Run:
-    folder = scratch()
-
-    def with_tile(tile: int) -> Run:
-        config = folder / "nvblas.conf"
-        lines = [f"LOGFILE {folder}/log", "CPU_BLAS_LIB libopenblas.so.0", "AUTOPIN_MEM_ENABLED", f"TILE_DIM {tile}"]
-        config.write_text("".join(f"NVBLAS_{line}\n" for line in lines))
-        return timed(program.command, LD_PRELOAD=str(NVBLAS), NVBLAS_CONFIG_FILE=str(config))
-
-    return min(map(with_tile, program.nvblas_tiles))
+def gain(runs: Runs, side: str = "offblas") -> float:
+    return float(runs["openblas"]["seconds"] / runs[side]["seconds"])
 
 
-def where_the_time_went(run: Run) -> str:
-    routines = run.report()["routines"]
-    inside = [f"{row['routine']} {row['seconds']:.2f} {row['reasons']}" for row in routines if row["seconds"] >= 0.05]
-    elsewhere = run.seconds - sum(row["seconds"] for row in routines)
-    return ", ".join([*inside, f"elsewhere {elsewhere:.2f}"])
+def mean_gain(programs: dict[str, Runs], side: str = "offblas") -> float:
+    return statistics.geometric_mean(gain(runs, side) for runs in programs.values())
 
 
-def in_turns(program: Program) -> dict[str, list[float]]:
-    """Each round's seconds on OpenBLAS, and under each profile."""
-    found: dict[str, list[float]] = {}
-    for _ in range(program.untraced_rounds):
-        found.setdefault("openblas", []).append(timed(program.command).seconds)
-        for name, profile in profiles().items():
-            found.setdefault(name, []).append(timed([*RUN, *program.command], OFFBLAS_PROFILE=profile).seconds)
+def growth(runs: Runs) -> float:
+    return float(runs["huge_pages"]["peak_mib"] / runs["openblas"]["peak_mib"])
+
+
+def table(programs: dict[str, Runs]) -> list[list[str]]:
+    rows = [["Program", "OpenBLAS", "With huge pages", "offblas", "Speed-up", *PARTS.values()]]
+    for name, runs in programs.items():
+        times = [f"{runs[side]['seconds']:.1f}" for side in ("openblas", "huge_pages", "offblas")]
+        rows.append(
+            [f"`{name}`", *times, f"{gain(runs):.2f}×", *(f"{runs['offblas']['parts'][part]:.1f}" for part in PARTS)]
+        )
+    means = [f"{mean_gain(programs, side):.2f}×" for side in ("huge_pages", "offblas")]
+    return [*rows, ["Geometric mean", "", means[0], "", means[1], *[""] * len(PARTS)]]
+
+
+def problems(programs: dict[str, Runs]) -> list[str]:
+    found = []
+    for name, runs in programs.items():
+        if not agree(runs["openblas"], runs["offblas"]):
+            found.append(
+                f"{name} gave {runs['offblas']['output']!r} where OpenBLAS gave {runs['openblas']['output']!r}"
+            )
+        if growth(runs) > MOST_GROWTH:
+            found.append(f"huge pages raise the peak memory of {name} {growth(runs):.2f} times")
+    if programs.keys() == SUITE.keys() and mean_gain(programs) < LEAST_MEAN:
+        found.append(f"the suite's geometric mean is below {LEAST_MEAN}")
     return found
 
 
-def spread(seconds: list[float]) -> str:
-    extremes = f" ({min(seconds):.2f} to {max(seconds):.2f})" if len(seconds) > 1 else ""
-    return f"{statistics.median(seconds):.2f}{extremes}"
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", help="the folder with the three built files")
+    parser.add_argument(
+        "names", nargs="*", metavar="name", help=f"of {', '.join(PROGRAMS)} (default: the first twelve)"
+    )
+    parser.add_argument("-o", "--output", type=Path, help="write every figure to this file, as JSON")
+    parser.add_argument("--reuse", type=Path, metavar="FILE", help="take OpenBLAS's runs from an earlier output")
+    options = parser.parse_args()
+    if sys.argv[1] != options.build:
+        parser.error("the build folder comes first")
+    if unknown := [name for name in options.names if name not in PROGRAMS]:
+        parser.error(f"there is no program {unknown[0]}; those are {', '.join(PROGRAMS)}")
+    return options
 
 
-def compare(program: Program) -> Iterator[Row]:
-    # The first run also reads the client and CUDA from disk.
-    traced(program.command, OFFBLAS_PROFILE="off", **WARM)
-    ours = {name: traced(program.command, OFFBLAS_PROFILE=profile) for name, profile in profiles().items()}
-    ours[EAGER] = traced(program.command, OFFBLAS_PROFILE="off", **WARM)
-    plain = timed(program.command)
-    seconds = {name: [run.seconds] for name, run in (ours | {"openblas": plain}).items()} | in_turns(program)
-    rivals = f"openblas {spread(seconds['openblas'])}"
-    if NVBLAS.exists():
-        rivals += f", nvblas-tuned {tuned_nvblas(program).seconds:.2f}"
-    else:
-        print(f"NVBLAS was skipped: there is no {NVBLAS}; set NVBLAS to its path", file=sys.stderr)
-    for name, run in ours.items():
-        if not agree(run, plain):
-            sys.exit(f"{program.name}, {name}, gave {run.output!r} where OpenBLAS gave {plain.output!r}")
-        measured = f"{rivals}, offblas {spread(seconds[name])} s; in the trace: {where_the_time_went(run)}"
-        ratio = statistics.median(seconds["openblas"]) / statistics.median(seconds[name])
-        least = 0 if name == EAGER else program.least_speed_up
-        target = f"{least:g}×" if least else "none"
-        yield Row(f"{program.name}, {name}", measured, f"{ratio:.2f}× openblas", target, ratio >= least)
+def main() -> int:
+    options = parse_options()
+    earlier = json.loads(options.reuse.read_text())["programs"] if options.reuse else {}
+    os.environ.pop("GLIBC_TUNABLES", None)
+    result = {"version": FORMAT_VERSION, "date": time.strftime("%Y-%m-%d", time.gmtime())}
+    result |= {"build": host.build(BUILD), "host": host.machine(BUILD)}
+    commands = {name: command_of(name) for name in options.names or SUITE}
+    # Describing the host has read CUDA from disk, and this reads the clients.
+    for client in {command[0] for command in commands.values()}:
+        measure([client, *(["-c", PYTHON_IMPORTS] if client == sys.executable else ["-e", R_IMPORTS])])
+    programs: dict[str, Runs] = {}
+    for name, command in commands.items():
+        plain = earlier.get(name) or {"openblas": measure(command), "huge_pages": measure(command, **HUGE_PAGES)}
+        programs[name] = plain | {"offblas": on_offblas(command)}
+        print(f"{name}: {gain(programs[name]):.2f}×, {programs[name]['offblas']['costliest']}", file=sys.stderr)
+        if options.output:
+            options.output.write_text(json.dumps(result | {"programs": programs}, indent=1) + "\n")
+    print(*markdown(table(programs)), sep="\n")
+    print(f"Huge pages raise peak memory at most {max(map(growth, programs.values())):.2f} times.")
+    for problem in problems(programs):
+        print(problem, file=sys.stderr)
+    return 1 if problems(programs) else 0
 
 
-def programs(chosen: list[Program]) -> Iterator[Row]:
-    for program in chosen:
-        yield from compare(program)
+if __name__ == "__main__":
+    sys.exit(main())

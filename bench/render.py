@@ -1,4 +1,4 @@
-"""Rewrites the marked tables of docs/benchmarks.md from the gate's result files.
+"""Rewrites the marked tables of docs/benchmarks.md from the result files of gate.py and programs.py.
 
 Each table comes from the newest file that has its figures. A table for which no file has any is left as it is.
 """
@@ -10,6 +10,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+import programs
+from common import markdown
 
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs/benchmarks.md"
@@ -25,7 +28,7 @@ Table = list[list[str]]
 def cases_of(result: Result, *parts: str) -> Cases:
     cases: Cases = {}
     for part in parts:
-        for figure in result["parts"].get(part, {}).get("figures", []):
+        for figure in result.get("parts", {}).get(part, {}).get("figures", []):
             if figure.get("correct", True):
                 cases.setdefault(figure["case"].replace(":", " "), {})[figure["library"]] = figure
     return cases
@@ -89,8 +92,15 @@ def overhead(result: Result) -> Table:
     return table
 
 
+def suite(result: Result) -> Table:
+    found = result.get("programs", {})
+    return (
+        programs.table({name: found[name] for name in programs.SUITE}) if found.keys() >= programs.SUITE.keys() else []
+    )
+
+
 TABLES: dict[str, Callable[[Result], Table]] = {
-    table.__name__: table for table in (products, lapack, floor, checks, overhead)
+    table.__name__: table for table in (suite, products, lapack, floor, checks, overhead)
 }
 
 
@@ -108,11 +118,8 @@ def hardware(result: Result, with_link: bool) -> str:
 
 def rendered(name: str, results: list[Result]) -> str | None:
     for result in reversed(results):
-        heading, *rows = TABLES[name](result)
-        if rows:
-            lines = [f"| {' | '.join(row)} |" for row in (heading, *rows)]
-            lines.insert(1, "|---" * len(heading) + "|")
-            return "\n".join(["", *lines, "", hardware(result, name == "floor"), "", ""])
+        if len(table := TABLES[name](result)) > 1:
+            return "\n".join(["", *markdown(table), "", hardware(result, name == "floor"), "", ""])
     return None
 
 
@@ -123,7 +130,13 @@ def main() -> None:
     options = parser.parse_args()
     results = [json.loads(file.read_text()) for file in options.files or sorted(HERE.glob("results/*.json"))]
     results.sort(key=lambda result: result["date"])
-    if options.page.resolve() == PAGE and any(result["emulated"] for result in results):
+    # The suite may have been run in parts, and a program's newest run counts.
+    latest: dict[str, Any] = {}
+    for result in results:
+        latest |= result.get("programs", {})
+        if "programs" in result:
+            result["programs"] = latest.copy()
+    if options.page.resolve() == PAGE and any(result.get("emulated") for result in results):
         sys.exit("the emulated device's times do not belong in the manual; give another --page")
 
     def replacement(marked: re.Match[str]) -> str:

@@ -1,4 +1,4 @@
-"""bench/gate.py and bench/render.py, rehearsed on the emulated device."""
+"""bench/gate.py, bench/programs.py and bench/render.py, rehearsed on the emulated device."""
 
 import json
 import shutil
@@ -26,10 +26,20 @@ def test_the_gate_runs_every_stage_and_its_result_fills_every_table(emulated, tm
 
     page = tmp_path / "benchmarks.md"
     shutil.copy(TESTS.parent / "docs/benchmarks.md", page)
-    assert emulated.run(sys.executable, BENCH / "render.py", file, "--page", page, via=None).stderr == ""
+    assert emulated.run(sys.executable, BENCH / "render.py", file, "--page", page, via=None).stderr.count("\n") == 1
     text = page.read_text()
-    assert text.count("Measured on the emulated device") == text.count("<!-- gate:") == 5
+    assert text.count("Measured on the emulated device") == text.count("<!-- gate:") - 1 == 5
     assert "| dgesdd 64 |" in text
+
+
+def test_a_program_is_compared_and_its_time_is_split(emulated, tmp_path):
+    file = tmp_path / "result.json"
+    command = [sys.executable, BENCH / "programs.py", emulated.folder, "glm_logit", "--output", file]
+    # At this size huge pages are a large share of the memory, which the script may report.
+    result = emulated.run(*command, via=None, trace=False, status=None, SCALE=0.1)
+    runs = json.loads(file.read_text())["programs"]["glm_logit"]
+    assert "| `glm_logit` |" in result.stdout and " gave " not in result.stderr
+    assert runs["offblas"]["output"].startswith("iter") and runs["offblas"]["parts"]["offloaded_seconds"] > 0
 
 
 def test_a_stage_that_fails_is_recorded_and_fails_the_gate(emulated, tmp_path, monkeypatch):
