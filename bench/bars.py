@@ -155,6 +155,18 @@ def beside_cupy() -> Iterator[Row]:
     yield from compared("NumPy", runs, ours.trace, "cupy", CUPY, True)
 
 
+def slow_on_cpu() -> Iterator[Row]:
+    """The calls of calls.py. OpenBLAS is stopped once it has taken five times as long, or a second."""
+    command = ["R", "CMD", sys.executable, str(HERE / "calls.py"), "4096"]
+    run = traced(command, **WARM)
+    ours = {name: float(time) for name, time in map(str.split, run.output.splitlines())}
+    limits = [f"{name}={max(1, 5 * time / 1000)}" for name, time in ours.items()]
+    for name, time, *stopped in map(str.split, output(command + limits).splitlines()):
+        times = {"openblas": float(time), "offblas": ours[name]}
+        row = speed_up(name, times, "openblas", 4, f"{name}[gpu]" in run.trace)
+        yield row._replace(result=f"over {row.result}") if stopped else row
+
+
 def on_four_cores() -> Iterator[Row]:
     """The cases that have a target for their floor. With so few cores it is shown, and not required."""
     cores = os.sched_getaffinity(0)
@@ -195,6 +207,7 @@ GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
     "sharing": sharing,
     "r": lambda: client("R", ["Rscript", str(HERE / "clients.R"), *R], R),
     "lapack": lambda: routines(LAPACK),
+    "slow-on-cpu": slow_on_cpu,
     "inner": inner_calls,
     "r-lapack": lambda: client("R", ["Rscript", str(HERE / "clients.R"), *R_LAPACK], R_LAPACK),
     "r-no-gpu": lambda: client("R, no GPU,", ["Rscript", str(HERE / "clients.R"), "qr"], R_WITHOUT_GPU, gpu=False),

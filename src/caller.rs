@@ -12,7 +12,7 @@ use crate::scalar::Scalar;
 use std::marker::PhantomData;
 
 /// The number of names that array parameters have.
-pub const ARRAYS: usize = 32;
+pub const ARRAYS: usize = 35;
 
 /// An array parameter, as C passes it.
 #[derive(Clone, Copy, Debug)]
@@ -149,8 +149,10 @@ impl<'a> CallerMemory<'a> {
     pub fn commit(&mut self, outputs: Outputs) {
         for output in outputs {
             match output {
-                // SAFETY: the matrix lies in a writable array, and no view of `self` exists.
-                Output::Values(to, values) => unsafe { self.0.locate(to, true).borrow_mut() }.assign(values.as_ref()),
+                Output::Values(to, values) => {
+                    // SAFETY: the matrix lies in a writable array, and no view of `self` exists.
+                    unsafe { self.0.locate(to, true).borrow_mut() }.assign(values.as_ref().with_part(to.part()))
+                }
                 Output::Integers(to, values) => self.write_integers(to, &values),
             }
         }

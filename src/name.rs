@@ -8,8 +8,9 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Name {
     pub precision: Precision,
-    /// The name without its first letter.
+    /// The name without the letter for its precision.
     pub family: &'static str,
+    text: &'static str,
     index: u16,
     entry: u8,
     row: u8,
@@ -26,8 +27,8 @@ macro_rules! symbols {
 const SYMBOLS: &[&[&[&str]]] = crate::registry!([symbols]);
 const NAMES: [Name; Name::INDICES] = fortran_names().0;
 
-/// The precision and family of a plain symbol such as `dgemm_` or `cblas_dgemm`.
-const fn split(symbol: &'static str) -> (Precision, &'static str) {
+/// The name, precision and family of a plain symbol such as `dgemm_` or `cblas_dgemm`.
+const fn split(symbol: &'static str) -> (&'static str, Precision, &'static str) {
     let name = match symbol.as_bytes() {
         [.., b'_'] => symbol.split_at(symbol.len() - 1).0,
         _ => symbol.split_at("cblas_".len()).1,
@@ -36,14 +37,16 @@ const fn split(symbol: &'static str) -> (Precision, &'static str) {
         b's' => Precision::Single,
         b'd' => Precision::Double,
         b'c' => Precision::Complex,
-        _ => Precision::DoubleComplex,
+        b'z' => Precision::DoubleComplex,
+        // One of R's routines has no such letter.
+        _ => return (name, Precision::Double, name),
     };
-    (precision, name.split_at(1).1)
+    (name, precision, name.split_at(1).1)
 }
 
 /// The first `N` names, and how many there are.
 const fn fortran_names<const N: usize>() -> ([Name; N], usize) {
-    let mut names = [Name { precision: Precision::Double, family: "", index: 0, entry: 0, row: 0 }; N];
+    let mut names = [Name { precision: Precision::Double, family: "", text: "", index: 0, entry: 0, row: 0 }; N];
     let (mut count, mut entry, mut row, mut at) = (0, 0, 0, 0);
     while entry < SYMBOLS.len() {
         if row == SYMBOLS[entry].len() {
@@ -51,9 +54,10 @@ const fn fortran_names<const N: usize>() -> ([Name; N], usize) {
         } else if at == SYMBOLS[entry][row].len() || !matches!(SYMBOLS[entry][row][at].as_bytes(), [.., b'_']) {
             (row, at) = (row + 1, 0);
         } else {
-            let (precision, family) = split(SYMBOLS[entry][row][at]);
+            let (text, precision, family) = split(SYMBOLS[entry][row][at]);
             if count < N {
-                names[count] = Name { precision, family, index: count as u16, entry: entry as u8, row: row as u8 };
+                names[count] =
+                    Name { precision, family, text, index: count as u16, entry: entry as u8, row: row as u8 };
             }
             (count, at) = (count + 1, at + 1);
         }
@@ -92,8 +96,8 @@ impl Name {
 
     /// The routine behind a plain symbol. One that is not in the registry does not compile.
     pub const fn of_symbol(symbol: &'static str) -> Self {
-        let ((precision, family), names, mut index) = (split(symbol), &NAMES, 0);
-        while names[index].precision as u8 != precision as u8 || !names[index].family.eq_ignore_ascii_case(family) {
+        let (text, names, mut index) = (split(symbol).0, &NAMES, 0);
+        while !names[index].text.eq_ignore_ascii_case(text) {
             index += 1;
         }
         names[index]
@@ -101,15 +105,13 @@ impl Name {
 
     /// Reads a name in any letter case.
     pub fn parse(text: &str) -> Option<Self> {
-        let (letter, family) = text.split_at_checked(1)?;
-        let letter = letter.chars().next()?.to_ascii_lowercase();
-        Self::all().find(|name| name.precision.letter() == letter && name.family.eq_ignore_ascii_case(family))
+        Self::all().find(|name| name.text.eq_ignore_ascii_case(text))
     }
 }
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{}{}", self.precision.letter(), self.family))
+        f.pad(self.text)
     }
 }
 

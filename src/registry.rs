@@ -166,6 +166,41 @@ macro_rules! registry {
                 rwork: Out<Real<T>>, info: IntsOut
             );
         }
+        "Cholesky", typical [1], benchmark Factorization(PivotedCholesky), note "" {
+            lapack_sys lapack::Pstrf [S spstrf_ D dpstrf_ C cpstrf_ Z zpstrf_] (
+                uplo: Letter, n: Int, a: Out<T>, lda: Int, jpvt: IntsOut, rank: IntsOut, rcond: In<Real<T>>,
+                work: Out<Real<T>>, info: IntsOut
+            );
+        }
+        "Indefinite", typical [1], benchmark Factorization(Indefinite), note "cuSOLVER has no hetrf." {
+            lapack_sys lapack::Sytrf [S ssytrf_ D dsytrf_ C csytrf_ Z zsytrf_] (
+                uplo: Letter, n: Int, a: Out<T>, lda: Int, ipiv: IntsOut, work: Out<T>, lwork: WorkSize, info: IntsOut
+            );
+        }
+        "Indefinite", typical [1], benchmark System(IndefiniteFactors, Solution),
+        note "A large call that stays on the CPU gets a blocked algorithm." {
+            lapack_sys lapack::Sytrs [S ssytrs_ D dsytrs_ C csytrs_ Z zsytrs_] (
+                uplo: Letter, n: Int, nrhs: Int, a: In<T>, lda: Int, ipiv: IntsIn, b: Out<T>, ldb: Int, info: IntsOut
+            );
+            lapack_sys lapack::Sytrs [C chetrs_ Z zhetrs_] (
+                uplo: Letter, n: Int, nrhs: Int, a: In<T>, lda: Int, ipiv: IntsIn, b: Out<T>, ldb: Int, info: IntsOut
+            );
+        }
+        "Indefinite", typical [1, 0], benchmark System(Indefinite, Solution), note "" {
+            lapack_sys lapack::Sysv [S ssysv_ D dsysv_ C csysv_ Z zsysv_] (
+                uplo: Letter, n: Int, nrhs: Int, a: Out<T>, lda: Int, ipiv: IntsOut, b: Out<T>, ldb: Int,
+                work: Out<T>, lwork: WorkSize, info: IntsOut
+            );
+        }
+        "Indefinite", typical [1], benchmark System(IndefiniteFactors, Inverse),
+        note "A large call that stays on the CPU gets a blocked algorithm." {
+            lapack_sys lapack::Sytri [S ssytri_ D dsytri_ C csytri_ Z zsytri_] (
+                uplo: Letter, n: Int, a: Out<T>, lda: Int, ipiv: IntsIn, work: Out<T>, info: IntsOut
+            );
+            lapack_sys lapack::Sytri [C chetri_ Z zhetri_] (
+                uplo: Letter, n: Int, a: Out<T>, lda: Int, ipiv: IntsIn, work: Out<T>, info: IntsOut
+            );
+        }
         "Triangular", typical [1], benchmark System(Triangle, Solution), note "" {
             lapack_sys lapack::Trtrs [S strtrs_ D dtrtrs_ C ctrtrs_ Z ztrtrs_] (
                 uplo: Letter, trans: Letter, diag: Letter, n: Int, nrhs: Int, a: In<T>, lda: Int, b: Out<T>, ldb: Int,
@@ -193,8 +228,7 @@ macro_rules! registry {
                 ldc: Int, work: Out<T>, lwork: WorkSize, info: IntsOut
             );
         }
-        "QR", typical [2, 1], benchmark Factorization(PivotedQr),
-        note "The matrix must have more rows than columns. The CPU library pivots the small R of a plain QR." {
+        "QR", typical [2, 1], benchmark Factorization(PivotedQr), note "" {
             lapack_sys lapack::Geqp3 [S sgeqp3_ D dgeqp3_] (
                 m: Int, n: Int, a: Out<T>, lda: Int, jpvt: IntsOut, tau: Out<T>, work: Out<T>, lwork: WorkSize,
                 info: IntsOut
@@ -211,8 +245,7 @@ macro_rules! registry {
                 lwork: WorkSize, info: IntsOut
             );
         }
-        "Least squares", typical [2, 1, 0], benchmark System(Tall, Solution),
-        note "The matrix must have full rank." {
+        "Least squares", typical [2, 1, 0], benchmark System(Tall, Solution), note "" {
             lapack_sys lapack::Gelsd [S sgelsd_ D dgelsd_] (
                 m: Int, n: Int, nrhs: Int, a: Out<T>, lda: Int, b: Out<T>, ldb: Int, s: Out<Real<T>>,
                 rcond: In<Real<T>>, rank: IntsOut, work: Out<T>, lwork: WorkSize, iwork: IntsOut, info: IntsOut
@@ -221,6 +254,27 @@ macro_rules! registry {
                 m: Int, n: Int, nrhs: Int, a: Out<T>, lda: Int, b: Out<T>, ldb: Int, s: Out<Real<T>>,
                 rcond: In<Real<T>>, rank: IntsOut, work: Out<T>, lwork: WorkSize, rwork: Out<Real<T>>, iwork: IntsOut,
                 info: IntsOut
+            );
+        }
+        "Least squares", typical [2, 1, 0], benchmark System(Tall, Solution), note "" {
+            lapack_sys lapack::Gelsd [S sgelss_ D dgelss_] (
+                m: Int, n: Int, nrhs: Int, a: Out<T>, lda: Int, b: Out<T>, ldb: Int, s: Out<Real<T>>,
+                rcond: In<Real<T>>, rank: IntsOut, work: Out<T>, lwork: WorkSize, info: IntsOut
+            );
+            lapack_sys lapack::Gelsd [C cgelss_ Z zgelss_] (
+                m: Int, n: Int, nrhs: Int, a: Out<T>, lda: Int, b: Out<T>, ldb: Int, s: Out<Real<T>>,
+                rcond: In<Real<T>>, rank: IntsOut, work: Out<T>, lwork: WorkSize, rwork: Out<Real<T>>, info: IntsOut
+            );
+        }
+        "Least squares", typical [2, 1, 0], benchmark System(Tall, Solution),
+        note "With fewer than 1.5 rows to a column, only its call of geqp3 is offloaded." {
+            lapack_sys lapack::Gelsy [S sgelsy_ D dgelsy_] (
+                m: Int, n: Int, nrhs: Int, a: Out<T>, lda: Int, b: Out<T>, ldb: Int, jpvt: IntsOut,
+                rcond: In<Real<T>>, rank: IntsOut, work: Out<T>, lwork: WorkSize, info: IntsOut
+            );
+            lapack_sys lapack::Gelsy [C cgelsy_ Z zgelsy_] (
+                m: Int, n: Int, nrhs: Int, a: Out<T>, lda: Int, b: Out<T>, ldb: Int, jpvt: IntsOut,
+                rcond: In<Real<T>>, rank: IntsOut, work: Out<T>, lwork: WorkSize, rwork: Out<Real<T>>, info: IntsOut
             );
         }
         "Hermitian eigenproblems", typical [1], benchmark Spectrum(Symmetric),
@@ -259,6 +313,46 @@ macro_rules! registry {
                 iwork: IntsOut, liwork: Int, info: IntsOut
             );
         }
+        "Hermitian eigenproblems", typical [1], benchmark Spectrum(Symmetric),
+        note "The GPU uses divide and conquer, and cuts a range from the whole spectrum." {
+            lapack_sys lapack::Syevr [S ssyevx_ D dsyevx_] (
+                jobz: Letter, range: Letter, uplo: Letter, n: Int, a: Out<T>, lda: Int, lower: In<Real<T>>,
+                upper: In<Real<T>>, il: IntsIn, iu: IntsIn, abstol: In<Real<T>>, found: IntsOut, w: Out<Real<T>>,
+                z: Out<T>, ldz: Int, work: Out<T>, lwork: WorkSize, iwork: IntsOut, ifail: IntsOut, info: IntsOut
+            );
+            lapack_sys lapack::Syevr [C cheevx_ Z zheevx_] (
+                jobz: Letter, range: Letter, uplo: Letter, n: Int, a: Out<T>, lda: Int, lower: In<Real<T>>,
+                upper: In<Real<T>>, il: IntsIn, iu: IntsIn, abstol: In<Real<T>>, found: IntsOut, w: Out<Real<T>>,
+                z: Out<T>, ldz: Int, work: Out<T>, lwork: WorkSize, rwork: Out<Real<T>>, iwork: IntsOut,
+                ifail: IntsOut, info: IntsOut
+            );
+        }
+        "Hermitian eigenproblems", typical [1], benchmark Spectrum(Generalized),
+        note "The GPU uses divide and conquer." {
+            lapack_sys lapack::Sygvd [S ssygv_ D dsygv_] (
+                itype: Int, jobz: Letter, uplo: Letter, n: Int, a: Out<T>, lda: Int, b: Out<T>, ldb: Int,
+                w: Out<Real<T>>, work: Out<T>, lwork: WorkSize, info: IntsOut
+            );
+            lapack_sys lapack::Sygvd [C chegv_ Z zhegv_] (
+                itype: Int, jobz: Letter, uplo: Letter, n: Int, a: Out<T>, lda: Int, b: Out<T>, ldb: Int,
+                w: Out<Real<T>>, work: Out<T>, lwork: WorkSize, rwork: Out<Real<T>>, info: IntsOut
+            );
+        }
+        "Hermitian eigenproblems", typical [1], benchmark Spectrum(Generalized),
+        note "The GPU uses divide and conquer, and cuts a range from the whole spectrum." {
+            lapack_sys lapack::Sygvx [S ssygvx_ D dsygvx_] (
+                itype: Int, jobz: Letter, range: Letter, uplo: Letter, n: Int, a: Out<T>, lda: Int, b: Out<T>,
+                ldb: Int, lower: In<Real<T>>, upper: In<Real<T>>, il: IntsIn, iu: IntsIn, abstol: In<Real<T>>,
+                found: IntsOut, w: Out<Real<T>>, z: Out<T>, ldz: Int, work: Out<T>, lwork: WorkSize, iwork: IntsOut,
+                ifail: IntsOut, info: IntsOut
+            );
+            lapack_sys lapack::Sygvx [C chegvx_ Z zhegvx_] (
+                itype: Int, jobz: Letter, range: Letter, uplo: Letter, n: Int, a: Out<T>, lda: Int, b: Out<T>,
+                ldb: Int, lower: In<Real<T>>, upper: In<Real<T>>, il: IntsIn, iu: IntsIn, abstol: In<Real<T>>,
+                found: IntsOut, w: Out<Real<T>>, z: Out<T>, ldz: Int, work: Out<T>, lwork: WorkSize,
+                rwork: Out<Real<T>>, iwork: IntsOut, ifail: IntsOut, info: IntsOut
+            );
+        }
         "Hermitian eigenproblems", typical [1], benchmark Spectrum(Generalized), note "" {
             lapack_sys lapack::Sygvd [S ssygvd_ D dsygvd_] (
                 itype: Int, jobz: Letter, uplo: Letter, n: Int, a: Out<T>, lda: Int, b: Out<T>, ldb: Int,
@@ -271,7 +365,7 @@ macro_rules! registry {
             );
         }
         "General eigenproblem", typical [1], benchmark Spectrum(General),
-        note "It needs `cusolverDnXgeev`. Left vectors and sparse complex matrices stay on the CPU." {
+        note "It needs `cusolverDnXgeev`. Sparse complex matrices stay on the CPU." {
             lapack_sys lapack::Geev [S sgeev_ D dgeev_] (
                 jobvl: Letter, jobvr: Letter, n: Int, a: Out<T>, lda: Int, w: Out<T>, wi: Out<Real<T>>, vl: Out<T>,
                 ldvl: Int, vr: Out<T>, ldvr: Int, work: Out<T>, lwork: WorkSize, info: IntsOut
@@ -279,6 +373,19 @@ macro_rules! registry {
             lapack_sys lapack::Geev [C cgeev_ Z zgeev_] (
                 jobvl: Letter, jobvr: Letter, n: Int, a: Out<T>, lda: Int, w: Out<T>, vl: Out<T>, ldvl: Int,
                 vr: Out<T>, ldvr: Int, work: Out<T>, lwork: WorkSize, rwork: Out<Real<T>>, info: IntsOut
+            );
+        }
+        "General eigenproblem", typical [1], benchmark Factorization(Hessenberg), note "gees calls it." {
+            lapack_sys lapack::Gehrd [S sgehrd_ D dgehrd_ C cgehrd_ Z zgehrd_] (
+                n: Int, ilo: Int, ihi: Int, a: Out<T>, lda: Int, tau: Out<T>, work: Out<T>, lwork: WorkSize,
+                info: IntsOut
+            );
+        }
+        "Sylvester equation", typical [1], benchmark Sylvester(),
+        note "A large call that stays on the CPU gets a blocked algorithm." {
+            lapack_sys lapack::Trsyl [S strsyl_ D dtrsyl_ C ctrsyl_ Z ztrsyl_] (
+                transa: Letter, transb: Letter, isgn: Int, m: Int, n: Int, a: In<T>, lda: Int, b: In<T>, ldb: Int,
+                c: Out<T>, ldc: Int, scale: Out<Real<T>>, info: IntsOut
             );
         }
         "SVD", typical [1], benchmark Spectrum(Svd),
@@ -314,6 +421,24 @@ macro_rules! registry {
             r linpack::Qrls [D dqrls_] (
                 a: Out<T>, m: Int, n: Int, b: In<T>, nrhs: Int, rcond: In<T>, x: Out<T>, rsd: Out<T>, qty: Out<T>,
                 rank: IntsOut, jpvt: IntsOut, tau: Out<T>, work: Out<T>, spare: In<T>
+            );
+        }
+        "R's QR", typical [2, 1, 1], benchmark NeedsR(), note "Only the preload has them." {
+            r linpack::Qrsl [D dqrqy_ D dqrqty_] (
+                a: In<T>, m: Int, n: Int, tau: In<T>, b: In<T>, nrhs: Int, x: Out<T>
+            );
+            r linpack::Qrsl [D dqrrsd_ D dqrxb_] (
+                a: In<T>, m: Int, n: Int, tau: In<T>, b: Out<T>, nrhs: Int, x: Out<T>
+            );
+            r linpack::Qrsl [D dqrcf_] (
+                a: In<T>, m: Int, n: Int, tau: In<T>, b: Out<T>, nrhs: Int, x: Out<T>, info: IntsOut
+            );
+        }
+        // Before R 4.0 it had up to two more parameters, which are passed on likewise.
+        "R's QR", typical [2, 1, 0], benchmark NeedsR(), note "Only the preload has it, for R 4.1 or later." {
+            r linpack::Lminfl [D lminfl_] (
+                a: In<T>, lda: Int, m: Int, n: Int, nrhs: Int, tau: In<T>, rsd: In<T>, w: Out<T>, s: Out<T>,
+                rcond: In<T>, spare: In<T>, spare2: In<T>
             );
         }
     } } };

@@ -1,7 +1,7 @@
 //! The four precisions, as values: one compiled copy of a routine serves them all.
 
 use std::iter::Sum;
-use std::ops::{Mul, Sub};
+use std::ops::{Add, Mul, Neg, Sub};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Precision {
@@ -93,6 +93,10 @@ impl Scalar {
         Self { re: self.re * factor, im: self.im * factor }
     }
 
+    pub fn reciprocal(self) -> Self {
+        self.conjugate().times(self.abs().recip()).times(self.abs().recip())
+    }
+
     pub fn to_element(self, precision: Precision) -> Element {
         let mut bytes = [0; 16];
         if precision.is_double() {
@@ -103,6 +107,22 @@ impl Scalar {
             bytes[4..8].copy_from_slice(&(self.im as f32).to_ne_bytes());
         }
         Element(bytes)
+    }
+}
+
+impl Add for Scalar {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { re: self.re + other.re, im: self.im + other.im }
+    }
+}
+
+impl Neg for Scalar {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self::ZERO - self
     }
 }
 
@@ -124,7 +144,7 @@ impl Mul for Scalar {
 
 impl Sum for Scalar {
     fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
-        terms.fold(Self::ZERO, |sum, term| Self { re: sum.re + term.re, im: sum.im + term.im })
+        terms.fold(Self::ZERO, Add::add)
     }
 }
 

@@ -65,6 +65,12 @@ def native(forced):
 
 
 @pytest.fixture(scope="session")
+def blocked(no_gpu):
+    """For the blocked algorithms that stand in for the CPU library's."""
+    return Native(no_gpu, route="cpu", OFFBLAS_MODE="cpu")
+
+
+@pytest.fixture(scope="session")
 def compile_c(tmp_path_factory):
     def build(name, *flags):
         output = tmp_path_factory.mktemp("c") / name

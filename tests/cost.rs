@@ -56,7 +56,7 @@ fn every_routine_has_an_estimate_and_the_shortcut_skips_none_that_would_win() {
     for core_flops in [16e9, 55e9] {
         let one_core = Machine { cpu: CpuRates::presumed(1, core_flops), ..machine(1, "h100") };
         for name in Name::all() {
-            let sizes: &[i64] = if name.family == "geqp3" { &[2, 1] } else { &[1] };
+            let sizes: &[i64] = if name.family == "gelsy" { &[2, 1, 1] } else { &[1] };
             let least = crossover(&name.to_string(), sizes, &one_core).unwrap_or_else(|| panic!("{name} never wins"));
             let example = Example::new(&name.to_string(), sizes).unwrap().scaled_to(least as usize);
             let work = example.work().unwrap();
@@ -79,7 +79,7 @@ fn settings_and_state_override_the_estimates() {
     assert_eq!(reason("dgemm", 4096, "OFFBLAS_CPU_RATIO_DGEMM=1"), Reason::Disabled);
     assert_eq!(reason("dgemm", 20, "OFFBLAS_MIN_SIZE_DGEMM=20"), Reason::AboveMinSize);
     assert_eq!(reason("dgemm", 4096, "OFFBLAS_MIN_SIZE_DGEMM=4097"), Reason::BelowMinSize);
-    assert_eq!(reason("dgetrf", 4096, "OFFBLAS_GPU_MEMORY_LIMIT=100MiB"), Reason::OutOfMemory);
+    assert_eq!(reason("dgeqrf", 4096, "OFFBLAS_GPU_MEMORY_LIMIT=100MiB"), Reason::OutOfMemory);
     assert_eq!(reason("dgemm", 4096, "OFFBLAS_GPU_MEMORY_LIMIT=0.1G"), Reason::GpuFaster);
     assert_eq!(reason("dgemm", 4096, "OFFBLAS_GPU_MEMORY_LIMIT=64k"), Reason::CpuFaster);
     let without = Machine { gpus: Err(Reason::NoGpu), ..server };

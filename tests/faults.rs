@@ -20,24 +20,35 @@ const LD: usize = N + 3;
 const PANEL: usize = 8;
 const STRATEGIES: [Strategy; 4] = [Strategy::Staged, Strategy::Pinned, Strategy::Mapped, Strategy::Direct];
 /// The large results that a routine does not read, and that a failed attempt may therefore have written.
-const ONLY_WRITTEN: [&str; 4] = ["z", "u", "vt", "vr"];
+const ONLY_WRITTEN: [&str; 5] = ["z", "u", "vt", "vl", "vr"];
 
 #[rustfmt::skip]
-const DECOMPOSITIONS: [&str; 18] = [
-    "getrf", "gesv", "potrf", "posv", "geqrf", "orgqr", "geqp3", "gels", "gelsd",
-    "syev", "syevd", "syevr", "sygvd", "geev", "gesdd", "gesvd", "qrdc2", "qrls",
+const DECOMPOSITIONS: [&str; 27] = [
+    "getrf", "gesv", "potrf", "posv", "sytrf", "sysv", "geqrf", "orgqr", "geqp3", "gels", "gelsd", "gelss", "gelsy",
+    "syev", "syevd", "syevr", "syevx", "sygv", "sygvd", "sygvx", "geev", "gehrd", "gesdd", "gesvd", "qrdc2", "qrls", "lminfl",
 ];
 
 type Arrays = BTreeMap<&'static str, OwnedMatrix>;
+
+fn is_given_qr(name: Name) -> bool {
+    catalog::signature(name).kind == Kind::Linpack && !["qrdc2", "qrls"].contains(&name.family)
+}
 
 /// One array for each of the routine's parameters that is one.
 fn inputs(name: Name) -> Arrays {
     let array = |parameter: &str| match parameter {
         "ipiv" => OwnedMatrix::of_integers(&(1..=N as i32).collect::<Vec<_>>()),
-        "jpvt" | "isuppz" | "info" | "rank" | "found" => OwnedMatrix::of_integers(&[0; 2 * N]),
+        "jpvt" | "isuppz" | "ifail" | "info" | "rank" | "found" => OwnedMatrix::of_integers(&[0; 2 * N]),
         "anorm" => OwnedMatrix::from_fn(name.precision.real(), 1, 1, |_, _| Scalar::ONE),
         "rcond" => OwnedMatrix::from_fn(name.precision.real(), 1, 1, |_, _| Scalar::real(1e-7)),
-        "s" | "w" if name.real().family != "geev" => OwnedMatrix::zeros(name.precision.real(), N, 1),
+        "s" | "w" | "scale" if name.real().family != "geev" => OwnedMatrix::zeros(name.precision.real(), N, N),
+        // In LINPACK's format, these reflectors only change a sign.
+        "tau" if is_given_qr(name) => OwnedMatrix::from_fn(name.precision, N, 1, |_, _| Scalar::real(2.0)),
+        "a" | "b" if name.family == "trsyl" || (parameter == "a" && is_given_qr(name)) => {
+            let ld = if name.family.starts_with("qr") { N } else { LD };
+            let upper = |row: usize, col| Scalar::real(if row > col { 0.0 } else { 1.0 / (1 + col - row) as f64 });
+            OwnedMatrix::from_fn(name.precision, ld, N, upper)
+        }
         // A heavy diagonal makes each regular and definite. dqrls has no leading dimension, so it sees other rows.
         _ => OwnedMatrix::from_fn(name.precision, LD, N, |row, col| {
             let mut rng = fastrand::Rng::with_seed((row * N + col + parameter.len()) as u64 * 0x9e37_79b9);
@@ -61,25 +72,27 @@ fn bits(arrays: &Arrays) -> Vec<&[i32]> {
 fn arguments(name: Name, vectors: bool) -> Arguments {
     let signature = catalog::signature(name);
     let is_tall = signature.kind != Kind::Blas && signature.dimensions[0] == "m";
-    let (m, n, ld, ample) = (N as i64, if is_tall { 15 } else { N as i64 }, LD as i64, 1 << 20);
+    // These two take many steps for each column.
+    let order = if ["gehrd", "pstrf"].contains(&name.family) { 5 } else { N as i64 };
+    let (m, n, ld, ample) = (N as i64, if is_tall { 12 } else { order }, LD as i64, 1 << 20);
     let (k, side) = if signature.kind == Kind::Blas { (m, b"LR"[name.index() % 2]) } else { (4, b'L') };
+    let transb = if name.family == "trsyl" { b'C' } else { b'T' };
     let job = |letter| if vectors { letter } else { b'N' };
     #[rustfmt::skip]
     let arguments = Arguments {
-        name, m, n, k, nrhs: 5, alpha: Scalar::real(2.0), beta: Scalar::real(0.5), itype: 1,
-        side, uplo: b'U', trans: b'N', transa: b'N', transb: b'T', diag: b'N', norm: b'1', range: b'A',
-        jobz: job(if is_tall { b'O' } else { b'V' }), jobu: job(b'O'), jobvt: job(b'S'), jobvl: b'N', jobvr: job(b'V'),
+        name, m, n, k, nrhs: 5, alpha: Scalar::real(2.0), beta: Scalar::real(0.5), itype: 1, isgn: 1, ilo: 1, ihi: n,
+        side, uplo: b'U', trans: b'N', transa: b'N', transb, diag: b'N', norm: b'1', range: b'A',
+        jobz: job(if is_tall { b'O' } else { b'V' }), jobu: job(b'O'), jobvt: job(b'S'), jobvl: job(b'V'), jobvr: job(b'V'),
         lda: ld, ldb: ld, ldc: ld, ldz: ld, ldu: ld, ldvt: ld, ldvl: ld, ldvr: ld,
         lwork: ample, lrwork: ample, liwork: ample, ..Default::default()
     };
     arguments
 }
 
-/// OpenBLAS, made to pass for R. dqrls's `dqrsl` comes after the device's last step, so here it does nothing.
+/// OpenBLAS, made to pass for R.
 fn provider() -> Provider {
-    extern "C" fn dqrsl() {}
     let mut provider = cpu::lapack_routine("dgeqp3_").unwrap();
-    provider.r_solver = Some(dqrsl as *const () as usize);
+    (provider.is_r, provider.is_recent_stats) = (true, true);
     provider
 }
 
@@ -138,6 +151,10 @@ fn sweep(call: Arguments, strategy: Strategy, link: &mut Link, faults: &Faults) 
         if !faults.disarm() {
             assert!(result.is_ok() && (output > 0 || !DECOMPOSITIONS.contains(&name.real().family)), "{name}");
             break;
+        }
+        // The first pivot of the right vectors' LU only scales a left vector, which is then normalized.
+        if name.family == "geev" && result.is_ok() && is_right(&arrays) {
+            continue;
         }
         assert_eq!(result.map_err(|failure| failure.error), Err(Error::FailedCheck), "{name}: output {output}");
         assert!(bits(&arrays) == bits(&before), "{name}: output {output} changed an operand");

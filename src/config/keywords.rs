@@ -108,7 +108,7 @@ pub static KEYWORDS: &[Keyword] = &[
     Keyword {
         name: "TILE_DIM",
         takes: COUNT,
-        meaning: "The most rows or columns in one panel of a Level 3 call, potrf or posv.",
+        meaning: "The most rows or columns in one panel of a Level 3 call or a factorization.",
         field: Field::Global(|s, v| count(v).map(|v| s.tile_dim = v), |s| show_or_auto(s.tile_dim)),
     },
     Keyword {

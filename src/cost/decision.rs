@@ -49,8 +49,9 @@ reasons! {
     Graded "graded",
     /// The GPU's decomposition was wrong.
     FailedCheck "failed-check",
-    /// Answered on the CPU, by a faster algorithm than the routine's own.
-    Blocked "blocked-qr",
+    /// Answered on the CPU, by a faster algorithm than the routine's own: for R's QR, and for LAPACK.
+    BlockedQr "blocked-qr",
+    Blocked "blocked",
     NoGpu "no-gpu",
     Forked "forked",
     OutOfMemory "out-of-memory",

@@ -12,6 +12,9 @@ const SIDES_PER_THREAD: f64 = 8.0;
 /// LAPACK's block size for Householder reflectors.
 const REFLECTORS_PER_BLOCK: f64 = 32.0;
 
+/// Multiply-adds a second in calls of Level 1 and 2 on a large matrix, on the high side.
+const UNBLOCKED_TERMS: f64 = 4e9;
+
 /// Where a stage runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Placement {
@@ -48,6 +51,8 @@ pub struct Effort {
     count: usize,
     /// The seconds that the offloaded call spends outside its stages.
     pub(super) delay: f64,
+    /// Likewise for the CPU, on one thread.
+    pub(super) cpu_delay: f64,
 }
 
 impl Effort {
@@ -63,6 +68,11 @@ impl Effort {
             most_threads: (elements / ELEMENTS_PER_THREAD).max(1.0),
             ..Stage::default()
         })
+    }
+
+    /// Work that only the CPU routine has, and that it does a vector at a time.
+    pub fn unblocked(terms: f64) -> Self {
+        Self::default().slowed(terms / UNBLOCKED_TERMS)
     }
 
     /// Says whether the result of this product is a triangle.
@@ -89,7 +99,7 @@ impl Effort {
 
     /// Marks stages that the CPU routine does not have.
     pub fn gpu_only(self) -> Self {
-        self.placed(Placement::GpuOnly)
+        Self { cpu_delay: 0.0, ..self.placed(Placement::GpuOnly) }
     }
 
     /// Marks stages that the offloaded call does not have.
@@ -105,6 +115,11 @@ impl Effort {
     /// Adds seconds to the offloaded call.
     pub fn delayed(self, seconds: f64) -> Self {
         Self { delay: self.delay + seconds, ..self }
+    }
+
+    /// Adds seconds to the CPU's.
+    pub fn slowed(self, seconds: f64) -> Self {
+        Self { cpu_delay: self.cpu_delay + seconds, ..self }
     }
 
     pub fn when(self, needed: bool) -> Self {
@@ -133,7 +148,7 @@ impl Effort {
 
     /// Keeps the stages that can run in this place, and confines them to it.
     fn placed(self, placement: Placement) -> Self {
-        let empty = Self::default().delayed(self.delay);
+        let empty = Self { count: 0, ..self };
         self.stages(&[Placement::Either, placement]).fold(empty, |all, &stage| all.with(Stage { placement, ..stage }))
     }
 }
@@ -142,6 +157,8 @@ impl Add for Effort {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        other.stages[..other.count].iter().fold(self.delayed(other.delay), |all, &stage| all.with(stage))
+        other.stages[..other.count]
+            .iter()
+            .fold(self.delayed(other.delay).slowed(other.cpu_delay), |all, &stage| all.with(stage))
     }
 }

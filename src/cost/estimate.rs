@@ -26,7 +26,7 @@ pub fn decide(work: &Work, machine: &Machine, settings: &Settings, mode: Mode) -
     let min_size = settings.min_sizes.get(work.name);
     let on_gpu = machine.gpus.map(|gpus| {
         let (route, seconds) = on_gpu(work, machine, &gpus, settings, mode == Mode::Gpu);
-        let fits = work.bytes_shared.is_some() || work.bytes_held <= memory(&gpus.rates, settings);
+        let fits = work.bytes_shared.is_some() || work.has_panels || work.bytes_held <= memory(&gpus.rates, settings);
         (route, seconds, fits)
     });
     let reason = match (mode, on_gpu, min_size) {
@@ -53,7 +53,7 @@ fn on_cpu(work: &Work, machine: &Machine) -> f64 {
         threads = threads.max(stage.threads(&machine.cpu));
     }
     let bytes_read = work.bytes_moved - work.bytes_returned;
-    computing + (bytes_read / CPU_READ_RATE + work.bytes_fresh / FRESH_RATE) / threads
+    computing + work.effort.cpu_delay + (bytes_read / CPU_READ_RATE + work.bytes_fresh / FRESH_RATE) / threads
 }
 
 fn stage_on_cpu(stage: &Stage, precision: Precision, machine: &Machine) -> f64 {
@@ -144,5 +144,13 @@ fn by_route(work: &Work, machine: &Machine, gpus: &Gpus, settings: &Settings, ro
 fn overflow(work: &Work, memory: f64, devices: f64) -> f64 {
     let terms: f64 = work.effort.stages(&[Placement::Either, Placement::GpuOnly]).map(|stage| stage.terms).sum();
     let element = work.name.precision.bytes() as f64;
-    if work.bytes_held <= memory * devices { 0.0 } else { 2.0 * terms * element / (memory / 2.0 / element).sqrt() }
+    if work.has_panels && 2.0 * work.bytes_held > memory {
+        // Each panel takes a fifth of the memory, and meets all those before it. The check reads the factors again.
+        let width = memory / 5.0 / (work.bytes_held * element).sqrt();
+        terms * element / width + 2.0 * work.bytes_held
+    } else if work.bytes_held <= memory * devices {
+        0.0
+    } else {
+        2.0 * terms * element / (memory / 2.0 / element).sqrt()
+    }
 }

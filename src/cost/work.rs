@@ -14,6 +14,8 @@ pub struct Work {
     pub volume: u64,
     pub effort: Effort,
     pub needs_solver: bool,
+    /// It is a factorization that can pass through the device in panels.
+    pub has_panels: bool,
     /// The bytes that are uploaded or downloaded.
     pub bytes_moved: f64,
     /// The bytes that are downloaded.

@@ -1,5 +1,7 @@
 //! Calls a Fortran routine, given its address. Integer arguments read the same at either width.
 
+use super::provider::Width;
+use crate::matrix::{MatRef, Op, OwnedMatrix, Part};
 use crate::scalar::{Element, Precision, Scalar};
 
 #[derive(Clone, Copy, Debug)]
@@ -11,6 +13,53 @@ pub enum Argument {
     Array(usize),
 }
 
+impl From<Op> for Argument {
+    fn from(op: Op) -> Self {
+        Self::Letter(b"NTC"[op as usize])
+    }
+}
+
+pub(super) fn triangle(part: Part) -> Argument {
+    Argument::Letter(if part == Part::Upper { b'U' } else { b'L' })
+}
+
+pub(super) fn input(matrix: MatRef) -> Argument {
+    Argument::Array(matrix.raw().address())
+}
+
+pub(super) fn output(matrix: &mut OwnedMatrix) -> Argument {
+    Argument::Array(matrix.as_mut().raw().address())
+}
+
+/// One 64-bit cell serves a library of either integer width, and so do several that are only scratch.
+pub(super) fn cells(integers: &mut [i64]) -> Argument {
+    Argument::Array(integers.as_mut_ptr() as usize)
+}
+
+/// Integers of a library's width. Each takes one or two of these, the low half first.
+pub(super) struct IntegerArray(Vec<i32>, usize);
+
+impl IntegerArray {
+    pub fn new(width: Width, values: &[i64]) -> Self {
+        let halves = if width == Width::Bits32 { 1 } else { 2 };
+        Self(
+            values.iter().flat_map(|&value| [value as i32, (value >> 32) as i32].into_iter().take(halves)).collect(),
+            halves,
+        )
+    }
+
+    pub fn argument(&mut self) -> Argument {
+        Argument::Array(self.0.as_mut_ptr() as usize)
+    }
+
+    /// They must fit 32 bits.
+    pub fn values(&self) -> Vec<i64> {
+        self.0.iter().step_by(self.1).map(|&half| half.into()).collect()
+    }
+}
+
+/// At least the block size of any LAPACK, for sizing its workspaces.
+pub(super) const BLOCK: usize = 64;
 /// More than any routine takes, hidden string lengths included.
 const MOST_ARGUMENTS: usize = 28;
 
@@ -40,4 +89,14 @@ pub unsafe fn call(routine: usize, precision: Precision, arguments: &[Argument])
     // SAFETY: every argument is one word, and a C callee ignores those past its own.
     unsafe { call_with!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27) };
     Some(())
+}
+
+/// Adds `info`, and returns `None` unless that is zero.
+///
+/// # Safety
+/// With it, `arguments` must be a valid call of the routine.
+pub(super) unsafe fn lapack(routine: usize, precision: Precision, arguments: &[Argument]) -> Option<()> {
+    let mut info = [0];
+    // SAFETY: the caller vouches for the rest.
+    unsafe { call(routine, precision, &[arguments, &[cells(&mut info)]].concat()) }.filter(|()| info == [0])
 }

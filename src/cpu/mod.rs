@@ -4,6 +4,7 @@
 pub mod affinity;
 mod elf;
 pub mod fortran;
+mod householder;
 mod kernels;
 mod library;
 mod objects;
@@ -14,6 +15,7 @@ mod spare_core;
 
 pub use affinity::cores;
 pub use elf::Image;
+pub use householder::Householder;
 pub use kernels::{Kernels, core_rate};
 pub use library::{Library, for_each_relocated};
 pub use provider::{Provider, Spelling, Symbol, Width, configured_library, lapack_routine, openblas};

@@ -46,8 +46,10 @@ impl fmt::Display for Symbol {
 pub struct Provider {
     pub address: usize,
     pub width: Width,
-    /// LINPACK's `dqrsl`, where the library is R itself.
-    pub r_solver: Option<usize>,
+    /// The library is R or a part of it, so a name from LINPACK means R's routine.
+    pub is_r: bool,
+    /// It is the package stats, of R 4.1 or later.
+    pub is_recent_stats: bool,
     /// Those of the BLAS that it stands on.
     pub kernels: Kernels,
     spelling: Spelling,
@@ -61,7 +63,8 @@ impl Provider {
     pub const NOMINAL: Self = Self {
         address: 0,
         width: Width::Bits32,
-        r_solver: Some(0),
+        is_r: true,
+        is_recent_stats: true,
         kernels: Kernels::Tuned,
         spelling: Spelling::PLAIN,
         thread_count: None,
@@ -91,11 +94,13 @@ impl Provider {
             |&address: &usize| unsafe { transmute::<usize, unsafe extern "C" fn() -> c_int>(address)() == 1 };
         let thread_setter =
             sibling("openblas_get_parallel").filter(has_own_threads).and(sibling("openblas_set_num_threads"));
-        let r_solver = sibling("R_NilValue").filter(|_| width == Width::Bits32).and_then(|_| sibling("dqrsl_"));
+        let is_r = width == Width::Bits32 && sibling("R_NilValue").is_some() && sibling("dqrsl_").is_some();
+        let is_recent_stats = is_r && home.defines("R_init_stats") && sibling("R_NewEnv").is_some();
         Some(Self {
             address,
             width,
-            r_solver,
+            is_r,
+            is_recent_stats,
             kernels: Kernels::of(sibling),
             spelling: symbol.spelling,
             thread_count,

@@ -1,25 +1,9 @@
-//! The CPU routines that drivers call themselves, with their arguments checked.
+//! The routines of a call's own CPU library that drivers call themselves, with their arguments checked.
 
-use super::fortran::{self, Argument, Argument::*};
-use super::provider::{Provider, Width, lapack_routine};
+use super::fortran::{self, Argument::*, BLOCK, IntegerArray, cells, input, output, triangle};
+use super::provider::Provider;
 use crate::matrix::{MatMut, MatRef, Op, OwnedMatrix};
 use crate::scalar::{Precision, Scalar};
-
-/// At least the block size of any LAPACK, for sizing its workspaces.
-const BLOCK: usize = 64;
-
-fn input(matrix: MatRef) -> Argument {
-    Array(matrix.raw().address())
-}
-
-fn output(matrix: &mut OwnedMatrix) -> Argument {
-    Array(matrix.as_mut().raw().address())
-}
-
-/// A zeroed 64-bit cell serves a library of either integer width.
-fn cells(integers: &mut [i64]) -> Argument {
-    Array(integers.as_mut_ptr() as usize)
-}
 
 impl Provider {
     fn routine(&self, precision: Precision, family: &str) -> Option<usize> {
@@ -32,18 +16,38 @@ impl Provider {
         let (m, n, precision) = (a.shape().rows(), a.shape().cols(), a.shape().precision());
         assert_eq!(fixed.len(), n);
         let (lwork, column) = (2 * n + (n + 1) * BLOCK, |length| OwnedMatrix::zeros(precision, length, 1));
-        let (mut tau, mut work, mut rwork, mut info) = (column(m.min(n))?, column(lwork)?, column(2 * n)?, [0]);
-        // Each integer takes one or two of these, the low half first.
-        let halves = if self.width == Width::Bits32 { 1 } else { 2 };
-        let mut jpvt = vec![0i32; halves * n];
-        jpvt.iter_mut().step_by(halves).zip(fixed).for_each(|(half, &fixed)| *half = (fixed != 0).into());
-        let pivots = Array(jpvt.as_mut_ptr() as usize);
+        let (mut tau, mut work, mut rwork) = (column(m.min(n))?, column(lwork)?, column(2 * n)?);
+        let mut jpvt = IntegerArray::new(self.width, fixed);
         let mut arguments =
-            vec![Int(m), Int(n), output(a), Int(m), pivots, output(&mut tau), output(&mut work), Int(lwork)];
-        arguments.extend(precision.is_complex().then_some(output(&mut rwork)).into_iter().chain([cells(&mut info)]));
+            vec![Int(m), Int(n), output(a), Int(m), jpvt.argument(), output(&mut tau), output(&mut work), Int(lwork)];
+        arguments.extend(precision.is_complex().then_some(output(&mut rwork)));
         // SAFETY: this is geqp3's signature, and each array was just made in the size that it documents.
-        unsafe { fortran::call(self.routine(precision, "geqp3")?, precision, &arguments) }?;
-        (info == [0]).then(|| (tau, jpvt.into_iter().step_by(halves).map(i64::from).collect()))
+        unsafe { fortran::lapack(self.routine(precision, "geqp3")?, precision, &arguments) }
+            .map(|()| (tau, jpvt.values()))
+    }
+
+    /// Solves in place with a square `a`, and `fixed` as for [`Self::geqp3`]. Returns the rank and the permutation.
+    pub fn gelsy(
+        &self,
+        a: &mut OwnedMatrix,
+        b: &mut OwnedMatrix,
+        fixed: &[i64],
+        rcond: f64,
+    ) -> Option<(i64, Vec<i64>)> {
+        let (n, nrhs, precision) = (a.shape().cols(), b.shape().cols(), a.shape().precision());
+        assert!([a.shape().rows(), b.shape().rows(), fixed.len()] == [n; 3] && b.shape().precision() == precision);
+        let (lwork, column) = (4 * n + (n + 1).max(nrhs) * BLOCK, |length| OwnedMatrix::zeros(precision, length, 1));
+        let (mut work, mut rwork, mut rank) = (column(lwork)?, column(2 * n)?, [0]);
+        let mut jpvt = IntegerArray::new(self.width, fixed);
+        #[rustfmt::skip]
+        let mut arguments = vec![
+            Int(n), Int(n), Int(nrhs), output(a), Int(n), output(b), Int(n), jpvt.argument(), Number(Scalar::real(rcond)),
+            cells(&mut rank), output(&mut work), Int(lwork),
+        ];
+        arguments.extend(precision.is_complex().then_some(output(&mut rwork)));
+        // SAFETY: this is gelsy's signature, and each array was checked or made in the size that it documents.
+        unsafe { fortran::lapack(self.routine(precision, "gelsy")?, precision, &arguments) }
+            .map(|()| (rank[0], jpvt.values()))
     }
 
     /// LAPACK's estimate of the 1-norm of a matrix of order `n`, with the vector for which it was reached. `multiply`
@@ -76,32 +80,68 @@ impl Provider {
         }
     }
 
-    /// LINPACK's `dqrsl`, if the library is R. It returns the coefficients, the residuals and the effects for each of
-    /// the `responses`. It changes `factors`, of full rank, and puts them back.
-    pub fn qrsl(&self, factors: MatMut, qraux: &OwnedMatrix, responses: MatRef) -> Option<[OwnedMatrix; 3]> {
-        /// One decimal digit each for the effects, the coefficients and the residuals.
-        const JOB: usize = 1110;
-        let (dqrsl, a) = (self.r_solver?, factors.raw());
-        let (m, n, count) = (a.rows(), a.cols(), responses.cols());
-        assert!(responses.rows() == m && responses.is_column_major() && qraux.shape().rows() == n);
-        assert!([a.precision(), responses.precision(), qraux.shape().precision()] == [Precision::Double; 3]);
-        let [b, rsd, qty] = [n, m, m].map(|rows| OwnedMatrix::zeros(Precision::Double, rows, count));
-        let mut results = [b?, rsd?, qty?];
-        for col in 0..count {
-            let [b, rsd, qty] = results.each_mut().map(|result| Array(result.as_mut().raw().address_of(0, col)));
-            let (x, y, qraux) = (Array(a.address()), input(responses.columns(col..col + 1)), input(qraux.as_ref()));
-            let mut info = [0];
-            let arguments =
-                [x, Int(a.ld()), Int(m), Int(m.min(n)), qraux, y, rsd, qty, b, rsd, rsd, Int(JOB), cells(&mut info)];
-            // SAFETY: this is dqrsl's signature, the sizes were checked above, and the job leaves its Qy and Xb alone.
-            unsafe { fortran::call(dqrsl, Precision::Double, &arguments) }?;
+    /// The library's routines for what sytrf leaves, or hetrf if it is `hermitian`. `pivots` must be valid for that.
+    pub fn indefinite<'a>(&'a self, factors: MatRef<'a>, pivots: &[i64], hermitian: bool) -> Indefinite<'a> {
+        let n = factors.rows();
+        assert!(factors.cols() == n && pivots.len() == n);
+        assert!(pivots.iter().all(|pivot| (1..=n as u64).contains(&pivot.unsigned_abs())));
+        Indefinite {
+            cpu: self,
+            factors,
+            pivots: IntegerArray::new(self.width, pivots),
+            stem: if hermitian { "he" } else { "sy" },
         }
-        Some(results)
     }
 
     /// The library's Fortran gemm, which a caller of CBLAS has not named.
     pub fn gemm(&self, precision: Precision) -> Option<Gemm> {
         self.routine(precision, "gemm").map(|address| Gemm { address, precision })
+    }
+
+    pub fn trsyl(&self, precision: Precision) -> Option<Trsyl> {
+        self.routine(precision, "trsyl").map(|address| Trsyl { address, precision })
+    }
+}
+
+pub struct Indefinite<'a> {
+    cpu: &'a Provider,
+    factors: MatRef<'a>,
+    pivots: IntegerArray,
+    stem: &'static str,
+}
+
+impl Indefinite<'_> {
+    /// Solves for a few vectors in place.
+    pub fn solve(mut self, b: &mut OwnedMatrix) -> Option<()> {
+        let (a, precision) = (self.factors, self.factors.precision());
+        assert!(b.shape().rows() == a.rows() && b.shape().precision() == precision);
+        let (n, nrhs) = (Int(a.rows()), Int(b.shape().cols()));
+        let arguments = [triangle(a.part()), n, nrhs, input(a), Int(a.ld()), self.pivots.argument(), output(b), n];
+        // SAFETY: this is sytrs's signature, and the sizes and pivots were checked.
+        unsafe { fortran::lapack(self.cpu.routine(precision, &format!("{}trs", self.stem))?, precision, &arguments) }
+    }
+
+    /// Likewise for many, by sytrs2. That rearranges the factors, so it gets a copy.
+    pub fn solve_blocked(mut self, b: &mut OwnedMatrix) -> Option<()> {
+        let (order, precision) = (self.factors.rows(), self.factors.precision());
+        assert!(b.shape().rows() == order && b.shape().precision() == precision);
+        let routine = self.cpu.routine(precision, &format!("{}trs2", self.stem))?;
+        let (mut a, mut work) = (OwnedMatrix::copy_of(self.factors)?, OwnedMatrix::zeros(precision, order, 1)?);
+        let (uplo, n, nrhs) = (triangle(self.factors.part()), Int(order), Int(b.shape().cols()));
+        let arguments = [uplo, n, nrhs, output(&mut a), n, self.pivots.argument(), output(b), n, output(&mut work)];
+        // SAFETY: this is sytrs2's signature, and the sizes and pivots were checked.
+        unsafe { fortran::lapack(routine, precision, &arguments) }
+    }
+
+    /// The same triangle of the inverse, by the blocked routine behind sytri2.
+    pub fn invert_blocked(mut self) -> Option<OwnedMatrix> {
+        let (order, precision) = (self.factors.rows(), self.factors.precision());
+        let routine = self.cpu.routine(precision, &format!("{}tri2x", self.stem))?;
+        let mut work = OwnedMatrix::zeros(precision, order + BLOCK + 1, BLOCK + 3)?;
+        let (mut a, uplo, n) = (OwnedMatrix::copy_of(self.factors)?, triangle(self.factors.part()), Int(order));
+        let arguments = [uplo, n, output(&mut a), n, self.pivots.argument(), output(&mut work), Int(BLOCK)];
+        // SAFETY: this is sytri2x's signature, with the workspace that it documents.
+        unsafe { fortran::lapack(routine, precision, &arguments) }.map(|()| a)
     }
 }
 
@@ -124,10 +164,9 @@ impl Gemm {
         let (c, (m, k)) = (c.raw(), op_a.orient(a.rows(), a.cols()));
         assert_eq!((m, (k, c.cols())), (c.rows(), op_b.orient(b.rows(), b.cols())));
         assert!([a.precision(), b.precision(), c.precision()] == [self.precision; 3]);
-        let letter = |op| Letter(b"NTC"[op as usize]);
         #[rustfmt::skip]
         let arguments = [
-            letter(op_a), letter(op_b), Int(m), Int(c.cols()), Int(k), Number(alpha),
+            op_a.into(), op_b.into(), Int(m), Int(c.cols()), Int(k), Number(alpha),
             input(a), Int(a.ld()), input(b), Int(b.ld()), Number(beta), Array(c.address()), Int(c.ld()),
         ];
         // SAFETY: this is gemm's signature, and the three views were just checked to agree.
@@ -135,15 +174,26 @@ impl Gemm {
     }
 }
 
-/// Factors a real matrix in place by the `dgeqrf` that is loaded, or OpenBLAS's. Returns tau.
-pub fn dgeqrf(a: &mut OwnedMatrix) -> Option<OwnedMatrix> {
-    let (m, n, precision) = (a.shape().rows(), a.shape().cols(), a.shape().precision());
-    assert_eq!(precision, Precision::Double);
-    let column = |length| OwnedMatrix::zeros(precision, length, 1);
-    let (mut tau, mut work, mut info) = (column(m.min(n))?, column(n * BLOCK)?, [0]);
-    let arguments =
-        [Int(m), Int(n), output(a), Int(m), output(&mut tau), output(&mut work), Int(n * BLOCK), cells(&mut info)];
-    // SAFETY: this is dgeqrf's signature, and each array was just made in the size that it documents.
-    unsafe { fortran::call(lapack_routine("dgeqrf_")?.address, precision, &arguments) }?;
-    (info == [0]).then_some(tau)
+#[derive(Clone, Copy)]
+pub struct Trsyl {
+    address: usize,
+    precision: Precision,
+}
+
+impl Trsyl {
+    /// Solves `op(a) x ± x op(b) = c` in place. It returns `None` if the routine had to perturb or scale the equation.
+    pub fn run(self, [(op_a, a), (op_b, b)]: [(Op, MatRef); 2], is_difference: bool, c: MatMut) -> Option<()> {
+        let c = c.raw();
+        assert_eq!([a.rows(), a.cols(), b.rows(), b.cols()], [c.rows(), c.rows(), c.cols(), c.cols()]);
+        assert!([a.precision(), b.precision(), c.precision()] == [self.precision; 3]);
+        let (mut sign, mut scale) =
+            ([if is_difference { -1 } else { 1 }], OwnedMatrix::zeros(self.precision.real(), 1, 1)?);
+        #[rustfmt::skip]
+        let arguments = [
+            op_a.into(), op_b.into(), cells(&mut sign), Int(c.rows()), Int(c.cols()),
+            input(a), Int(a.ld()), input(b), Int(b.ld()), Array(c.address()), Int(c.ld()), output(&mut scale),
+        ];
+        // SAFETY: this is trsyl's signature, and the three views were just checked to agree.
+        unsafe { fortran::lapack(self.address, self.precision, &arguments) }.filter(|()| scale.get(0, 0) == Scalar::ONE)
+    }
 }

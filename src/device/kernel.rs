@@ -70,6 +70,11 @@ pub enum Kernel {
         a: M,
         by: M,
     },
+    /// The square of each element of a real column.
+    Square {
+        from: M,
+        to: M,
+    },
     Zero {
         c: M,
     },
@@ -94,10 +99,11 @@ impl Kernel {
         match *self {
             Self::Gemm { a, b, c, .. } | Self::Symm { a, b, c, .. } | Self::Trmm { a, b, c, .. } => vec![a, b, c],
             Self::Gram { a, c: b, .. } | Self::Trsm { a, b, .. } | Self::ScaleColumns { a, by: b } => vec![a, b],
-            Self::Copy { from, to, .. } | Self::CopyTriangle { from, to } => vec![from, to],
+            Self::Copy { from, to, .. } | Self::CopyTriangle { from, to } | Self::Square { from, to } => vec![from, to],
             Self::Zero { c } => vec![c],
             Self::Factor(factor) => match factor {
                 Getrf { a, pivots: b } | Potrf { a, info: b } | Syevd { a, w: b, .. } => vec![a, b],
+                Sytrf { a, pivots } | Laswp { a, pivots } => vec![a, pivots],
                 Geqrf { a, tau } | Orgqr { a, tau } => vec![a, tau],
                 Getrs { a, pivots: b, b: c, .. } | Ormqr { a, tau: b, c, .. } => vec![a, b, c],
                 Geev { a, w, right } => [a, w].into_iter().chain(right).collect(),
@@ -127,12 +133,15 @@ impl Kernel {
             Self::Gram { op, a, c, .. } => is(c, square(c)) && op.orient(a.rows(), a.cols()).0 == c.rows(),
             Self::Trsm { side, a, b, .. } => stands_beside(a, side, b),
             Self::ScaleColumns { a, by } => is(by, (a.cols(), 1)),
+            Self::Square { from, to } => [from, to].into_iter().all(|m| holds(m, to.rows(), precision.real())),
             Self::Zero { .. } => true,
             Self::Copy { op, from, to } => is(to, op.orient(from.rows(), from.cols())),
             Self::CopyTriangle { from, to } => is(from, square(from)) && is(to, square(from)),
             Self::Factor(factor) => match factor {
                 Getrf { a, pivots } => holds(pivots, short(a), INTEGER),
                 Getrs { a, pivots, b, .. } => stands_beside(a, Side::Left, b) && holds(pivots, a.rows(), INTEGER),
+                Laswp { a, pivots } => holds(pivots, pivots.rows(), INTEGER) && pivots.rows() <= a.rows(),
+                Sytrf { a, pivots } => is(a, square(a)) && holds(pivots, a.rows(), INTEGER),
                 Potrf { a, info } => is(a, square(a)) && holds(info, 1, INTEGER),
                 Geqrf { a, tau } => is(tau, (short(a), 1)),
                 Orgqr { a, tau } => is(tau, (tau.rows(), 1)) && tau.rows() <= a.cols() && a.cols() <= a.rows(),
@@ -187,6 +196,16 @@ pub enum Factor {
         a: M,
         pivots: M,
         b: M,
+    },
+    /// Interchanges each of the first rows in turn with the row that its pivot names, which is not above it.
+    Laswp {
+        a: M,
+        pivots: M,
+    },
+    /// Of a symmetric matrix, on the triangle that `a` stores.
+    Sytrf {
+        a: M,
+        pivots: M,
     },
     /// Leaves `info` on the device instead, as one 32-bit integer, so that its launch does not wait for it.
     Potrf {

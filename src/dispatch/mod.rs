@@ -24,7 +24,8 @@ use crate::cost::{self, Decision, Machine, Reason, Route, Strategy, Work};
 use crate::device::{self, Error};
 use crate::matrix::Operand;
 use crate::output::warn;
-use crate::routines::{Routine, Split};
+use crate::routines::catalog::signature;
+use crate::routines::{Kind, Routine, Split};
 use crate::transfer::{Limits, Traffic};
 use engine::Engine;
 use std::sync::Arc;
@@ -73,7 +74,8 @@ pub fn dispatch(routine: &Arc<dyn Routine>, memory: &mut CallerMemory, query: &d
         Some(Ok(outputs)) => {
             memory.commit(outputs);
             passed_on_cpu(&outcome.decision);
-            Outcome { decision: outcome.decision.because(Reason::Blocked), is_answered: true, ..outcome }
+            let reason = if signature(work.name).kind == Kind::Linpack { Reason::BlockedQr } else { Reason::Blocked };
+            Outcome { decision: outcome.decision.because(reason), is_answered: true, ..outcome }
         }
         // The GPU would decline it too, which a forecast needs to know.
         Some(Err(Error::Degenerate)) => Outcome { decision: outcome.decision.because(Reason::Degenerate), ..outcome },

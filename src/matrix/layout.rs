@@ -222,6 +222,19 @@ impl<M: Memory> Matrix<M> {
         Self { rows, cols, row_stride: 1, col_stride: rows, ..self.with_part(Part::Full) }
     }
 
+    /// The start of the same memory, as a matrix of another shape with no padding.
+    pub fn repacked(&self, rows: usize, cols: usize) -> Self {
+        let repacked = Self { rows, cols, row_stride: 1, col_stride: rows, ..self.with_part(Part::Full) };
+        assert!(repacked.span() <= self.span());
+        repacked
+    }
+
+    /// A real matrix, in which each complex element takes two rows.
+    pub fn as_reals(&self) -> Self {
+        let (precision, parts) = (self.precision.real(), 1 + usize::from(self.precision.is_complex()));
+        Self { precision, rows: parts * self.rows, col_stride: parts * self.ld(), ..self.with_part(Part::Full) }
+    }
+
     /// The number of rows for the left side of a product, and of columns for the right.
     pub fn length(&self, side: Side) -> usize {
         side.first(self.rows, self.cols).0

@@ -6,6 +6,7 @@ use super::index::{Block, Part};
 use super::layout::{Addressed, Matrix, Memory, Shape};
 use crate::scalar::{Precision, Scalar};
 use std::marker::PhantomData;
+use std::ops::Range;
 
 /// A pointer with no lifetime.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,6 +109,14 @@ impl MatMut<'_> {
         MatMut(self.0.block(block), PhantomData)
     }
 
+    /// Two blocks that do not overlap.
+    pub fn read_and_write(&mut self, read: &Block, write: &Block) -> (MatRef<'_>, MatMut<'_>) {
+        let are_apart = |a: &Range<usize>, b: &Range<usize>| a.end <= b.start || b.end <= a.start;
+        assert!(are_apart(&read.rows, &write.rows) || are_apart(&read.cols, &write.cols));
+        // SAFETY: this view has the memory to itself, and no element is in both blocks.
+        (unsafe { self.0.block(read).borrow() }, MatMut(self.0.block(write), PhantomData))
+    }
+
     #[inline]
     pub fn set(&mut self, row: usize, col: usize, value: Scalar) {
         assert!(row < self.0.rows() && col < self.0.cols());
@@ -161,7 +170,8 @@ impl OwnedMatrix {
     pub fn zeros(precision: Precision, rows: usize, cols: usize) -> Option<Self> {
         let length = rows.checked_mul(cols)?.checked_mul(precision.bytes())?.div_ceil(size_of::<u128>());
         let mut words = Vec::new();
-        words.try_reserve_exact(length).ok()?;
+        // The complex dot products of OpenBLAS 0.3.21, as Debian builds it, read one element past the end of a row.
+        words.try_reserve_exact(length + if cols > 1 { length.div_ceil(cols) } else { 0 }).ok()?;
         words.resize(length, 0);
         Some(Self { shape: Shape::new(precision, rows, cols, rows.max(1)), words })
     }
@@ -195,6 +205,19 @@ impl OwnedMatrix {
     pub fn integers(&self) -> &[i32] {
         // SAFETY: the words hold the matrix's bytes, and any bits are an integer.
         unsafe { std::slice::from_raw_parts(self.words.as_ptr().cast(), self.shape.bytes() / size_of::<i32>()) }
+    }
+
+    /// The elements of a real matrix in double precision, column by column.
+    pub fn doubles(&self) -> &[f64] {
+        assert_eq!(self.shape.precision(), Precision::Double);
+        // SAFETY: the words hold the matrix's bytes, and any bits are a number.
+        unsafe { std::slice::from_raw_parts(self.words.as_ptr().cast(), self.shape.rows() * self.shape.cols()) }
+    }
+
+    pub fn doubles_mut(&mut self) -> &mut [f64] {
+        let length = self.doubles().len();
+        // SAFETY: as above, and the words are borrowed exclusively.
+        unsafe { std::slice::from_raw_parts_mut(self.words.as_mut_ptr().cast(), length) }
     }
 
     pub fn shape(&self) -> Shape {

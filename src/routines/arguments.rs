@@ -52,14 +52,15 @@ macro_rules! arguments {
 }
 
 // syevr's `vl`, `vu` and `m` are `lower`, `upper` and `found` here. The Level 3 routines' `trans` is `transa`.
+// Any `tol` is `rcond`, and LINPACK's parameters have the names of their counterparts in LAPACK.
 arguments! {
     letters: trans transa transb uplo diag side norm range jobz jobu jobvt jobvl jobvr;
-    integers: itype m n k nrhs lda ldb ldc ldz ldu ldvt ldvl ldvr lwork lrwork liwork;
+    integers: itype isgn ilo ihi m n k nrhs lda ldb ldc ldz ldu ldvt ldvl ldvr lwork lrwork liwork;
     arrays:
         a A, b B, c C, z Z, u U, vt Vt, vl Vl, vr Vr, x X, rsd Rsd, qty Qty,
         ipiv Ipiv, jpvt Jpvt, tau Tau, s S, w W, wi Wi, anorm Anorm, rcond Rcond, rank Rank,
-        lower Lower, upper Upper, il Il, iu Iu, abstol Abstol, found Found, isuppz Isuppz,
-        work Work, rwork Rwork, iwork Iwork, info Info, spare Spare;
+        lower Lower, upper Upper, il Il, iu Iu, abstol Abstol, found Found, isuppz Isuppz, ifail Ifail, scale Scale,
+        work Work, rwork Rwork, iwork Iwork, info Info, spare Spare, spare2 Spare2;
 }
 
 impl Arguments {

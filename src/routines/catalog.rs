@@ -19,6 +19,7 @@ pub struct Entry {
 pub struct Signature {
     pub kind: Kind,
     pub dimensions: &'static [&'static str],
+    pub is_blocked_on_cpu: bool,
     pub size: fn(&Arguments) -> Size,
     pub check: fn(&Source) -> Checked<Arc<dyn Routine>>,
     /// One string, since each of a list's would need a relocation when the library is loaded.
@@ -27,7 +28,14 @@ pub struct Signature {
 
 impl Signature {
     const fn of<D: Driver>(parameters: &'static str) -> Self {
-        Self { kind: D::KIND, dimensions: D::DIMENSIONS, size: Size::of::<D>, check: routine::check::<D>, parameters }
+        Self {
+            kind: D::KIND,
+            dimensions: D::DIMENSIONS,
+            is_blocked_on_cpu: D::IS_BLOCKED_ON_CPU,
+            size: Size::of::<D>,
+            check: routine::check::<D>,
+            parameters,
+        }
     }
 
     pub fn parameters(&self) -> impl Iterator<Item = &'static str> {

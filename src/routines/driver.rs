@@ -13,7 +13,7 @@ pub enum Kind {
     Blas,
     /// The BLAS and LAPACK calls that the CPU routine makes are calls in their own right.
     Lapack,
-    /// Worth catching even with no GPU; see [`Driver::run_on_cpu`].
+    /// R's own routines, which have no `info` as a rule.
     Linpack,
 }
 
@@ -36,6 +36,10 @@ pub trait Driver: Sized + Send + Sync + 'static {
     /// The names of the dimensions, in the routine's own order.
     const DIMENSIONS: &[&str];
     const CPU_COST: CpuCost = CpuCost::Full;
+    /// It has a [`Self::run_on_cpu`], so the CPU routine's time says nothing of its effort.
+    const IS_BLOCKED_ON_CPU: bool = false;
+    /// It can work in panels on a matrix that is larger than the device's memory.
+    const HAS_PANELS: bool = false;
 
     /// Refuses what the reference routine would refuse.
     fn check(source: &Source) -> Checked<Self>;

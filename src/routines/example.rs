@@ -111,14 +111,14 @@ impl Example {
         let rows = if signature(self.name).dimensions[0] == "m" { m } else { n }.max(1);
         let ldb = match self.name.family {
             "gemm" => k.max(1),
-            "gels" | "gelsd" => tall,
+            "gels" | "gelsd" | "gelss" | "gelsy" | "trsyl" => tall,
             _ => rows,
         };
         let jobz = self.option("jobz", if self.name.family == "gesdd" { b'S' } else { b'V' });
         let [jobu, jobvt] = ["jobu", "jobvt"].map(|name| self.option(name, b'S'));
         #[rustfmt::skip]
         let arguments = Arguments {
-            name: self.name, m, n, k, nrhs, itype: 1,
+            name: self.name, m, n, k, nrhs, itype: 1, isgn: 1, ilo: 1, ihi: n,
             alpha: Scalar::ONE, beta: Scalar::real((self.option("update", b'N') == b'C').into()),
             trans: b'N', transa: b'N', transb: b'N', uplo: b'L', diag: b'N', norm: b'1', range: b'A', side,
             jobz, jobu, jobvt, jobvl: b'N', jobvr: self.option("jobvr", b'V'),

@@ -9,7 +9,9 @@ mod functions;
 pub mod lapack;
 pub mod level3;
 pub mod linpack;
+mod reflectors;
 mod routine;
+mod row_norms;
 mod source;
 mod steps;
 

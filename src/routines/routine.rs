@@ -59,11 +59,23 @@ pub fn info(memory: &CallerMemory) -> i64 {
     memory.integers(Integers { array: Array::Info as usize, length: 1 })[0]
 }
 
+impl<D: Driver> Valid<D> {
+    /// It comes first, so that a driver can give another.
+    fn with_info(&self, outputs: Outputs) -> Outputs {
+        (D::KIND == Kind::Lapack).then(|| Output::Integers(self.info, vec![0])).into_iter().chain(outputs).collect()
+    }
+}
+
 impl<D: Driver> Routine for Valid<D> {
     fn work(&self) -> Work {
         let shapes = self.driver.operands().into_iter().map(|operand| operand.shape());
         let work = Work::new(self.name, self.volume, self.driver.effort(), shapes);
-        Work { needs_solver: D::NEEDS.is_some(), bytes_shared: self.driver.shared_bytes(), ..work }
+        Work {
+            needs_solver: D::NEEDS.is_some(),
+            bytes_shared: self.driver.shared_bytes(),
+            has_panels: D::HAS_PANELS,
+            ..work
+        }
     }
 
     fn operands(&self) -> Vec<Operand> {
@@ -88,12 +100,11 @@ impl<D: Driver> Routine for Valid<D> {
                 allocated(OwnedMatrix::zeros(self.name.precision, 1, diagonal.cols()))?,
             ));
         }
-        outputs.extend((D::KIND == Kind::Lapack).then(|| Output::Integers(self.info, vec![0])));
-        Ok(outputs)
+        Ok(self.with_info(outputs))
     }
 
     fn run_on_cpu(&self, memory: &CallerMemory) -> Result<Outputs> {
-        self.driver.run_on_cpu(memory)
+        self.driver.run_on_cpu(memory).map(|outputs| self.with_info(outputs))
     }
 
     fn split(&self, cpu_share: f64) -> Option<Split> {

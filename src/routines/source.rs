@@ -38,6 +38,11 @@ impl Source<'_> {
         Ok(place(array, precision, (rows, cols), ld))
     }
 
+    /// A matrix that has no leading dimension of its own.
+    pub(super) fn packed(&self, array: Array, rows: i64, cols: i64) -> Checked<Matrix<Host>> {
+        self.matrix(array, sizes([rows, cols])?.into(), rows)
+    }
+
     /// `A`, of `m` rows and `n` columns.
     pub(super) fn general(&self) -> Checked<Matrix<Host>> {
         self.matrix(Array::A, sizes([self.m, self.n])?.into(), self.lda)

@@ -61,6 +61,13 @@ pub fn noise(precision: Precision, steps: usize) -> f64 {
     4.0 * precision.epsilon() * (steps as f64).sqrt()
 }
 
+/// Declines a pivot that is zero to rounding error, and returns the size of the largest.
+pub fn check_pivot_sizes(precision: Precision, sizes: &[f64]) -> Result<f64> {
+    let largest = sizes.iter().copied().fold(0.0, f64::max);
+    let floor = noise(precision, sizes.len()) * largest;
+    degenerate_unless(sizes.iter().all(|&size| size > floor)).map(|()| largest)
+}
+
 /// The pipeline, with the steps below besides its own.
 pub struct Steps<'a, 'b>(pub(super) &'a mut Pipeline<'b>);
 
@@ -176,14 +183,36 @@ impl Steps<'_, '_> {
 
     /// Declines a triangular factor with a pivot that is zero to rounding error. Returns the size of the largest.
     pub(super) fn check_pivots(&mut self, factor: OnGpu) -> Result<f64> {
-        let pivots = self.fetch_diagonal(factor)?;
-        let largest = pivots.iter().copied().fold(0.0, f64::max);
-        let floor = noise(factor.precision(), pivots.len()) * largest;
-        degenerate_unless(pivots.iter().all(|&pivot| pivot > floor)).map(|()| largest)
+        check_pivot_sizes(factor.precision(), &self.fetch_diagonal(factor)?)
     }
 
     pub(super) fn factor(&mut self, factor: Factor) {
-        self.launch(Kernel::Factor(factor));
+        match factor {
+            Factor::Ormqr { side, op, a, tau, c } => self.ormqr(side, op, (a, tau), c),
+            Factor::Orgqr { a, tau } => self.orgqr(a, tau),
+            _ => self.launch(Kernel::Factor(factor)),
+        }
+    }
+
+    /// Row i of `a` becomes what was row `order[i]`.
+    pub(super) fn permute_rows(&mut self, a: OnGpu, order: &[usize]) -> Result<()> {
+        let (mut rows, mut places) = (Vec::from_iter(0..order.len()), Vec::from_iter(0..order.len()));
+        let mut swaps = Vec::with_capacity(order.len());
+        for (place, &row) in order.iter().enumerate() {
+            let (from, displaced) = (places[row], rows[place]);
+            (rows[from], places[displaced]) = (displaced, from);
+            swaps.push(from as i32 + 1);
+        }
+        let pivots = self.load_owned(allocated(OwnedMatrix::of_integers(&swaps))?, ValueCheck::Anything)?;
+        self.factor(Factor::Laswp { a, pivots });
+        Ok(())
+    }
+
+    /// The whole of a Hermitian matrix, from one triangle.
+    pub(super) fn with_both_triangles(&mut self, triangle: OnGpu) -> Result<OnGpu> {
+        let whole = self.copy_of(Op::Adjoint, triangle)?;
+        self.launch(Kernel::CopyTriangle { from: triangle, to: whole });
+        Ok(whole)
     }
 
     pub(super) fn copy(&mut self, op: Op, from: OnGpu, to: OnGpu) {
@@ -239,6 +268,12 @@ impl Steps<'_, '_> {
     ) -> Result<OnGpu> {
         self.start()?;
         self.load_owned(allocated(OwnedMatrix::from_fn(precision, rows, cols, value))?, ValueCheck::Anything)
+    }
+
+    /// Queues an upload into memory that no queued step uses.
+    pub(super) fn put(&mut self, matrix: OwnedMatrix, to: OnGpu, check: ValueCheck) {
+        let host = self.hold(matrix);
+        self.send(host, to, check);
     }
 
     pub(super) fn load_owned(&mut self, matrix: OwnedMatrix, check: ValueCheck) -> Result<OnGpu> {

@@ -17,7 +17,9 @@ describe <- function(fit) {
 }
 parts <- function(a) {
   decomposition <- qr(a)
-  list(unclass(decomposition), qr.Q(decomposition), qr.coef(decomposition, a[, 1] + 1))
+  y <- matrix(sin(seq_len(40 * nrow(a))), nrow(a))
+  helpers <- lapply(list(qr.coef, qr.qy, qr.qty, qr.resid, qr.fitted), function(f) f(decomposition, y))
+  list(unclass(decomposition), qr.Q(decomposition), qr.coef(decomposition, a[, 1] + 1), helpers)
 }
 square <- x[1:220, ]
 reduced <- square * upper.tri(square) / 30 + diag(220)
@@ -29,6 +31,10 @@ results <- list(
   weighted = describe(lm(y ~ x, data, weights = weight)),
   collinear = describe(lm(y ~ x + twin + group, data)),
   nearly_collinear = describe(lm(y ~ x + near + group, data)),
+  singleton = hatvalues(lm(y ~ x + I(seq_len(rows) == 5), data))[[5]] == 1,
+  canonical = lapply(cancor(x[, 1:200], x[, 201:220] + data$y)[c("cor", "xcoef")], abs),
+  missing = qr.coef(qr(x), cbind(NA, x[, 1:40])),
+  semidefinite = suppressWarnings(attributes(chol(tcrossprod(x[1:300, ]), pivot = TRUE))[c("rank", "pivot")]),
   responses = coef(lm(cbind(y, count) ~ x, data)),
   wide_fit = lm.fit(t(x), x[1, ])[c("coefficients", "rank")],
   poisson = describe(glm(count ~ x + group, poisson, data)),

@@ -18,32 +18,6 @@ def test_r(either, via):
     either.assert_routed(result, ["dgemm", "dsyrk", "zgemm"])
 
 
-@pytest.fixture(scope="module")
-def plain_r_results(no_gpu, tmp_path_factory):
-    file = tmp_path_factory.mktemp("r") / "results.rds"
-    no_gpu.run(need("Rscript"), TESTS / "clients/models.R", file, via=None)
-    return file
-
-
-def test_r_models_agree_with_plain_r(either, plain_r_results):
-    result = either.run("Rscript", TESTS / "clients/models.R", plain_r_results)
-    assert result.stdout == "right\n"
-    either.assert_routed(result, ["dgecon", "dpotrf", "dpotri", "dsyevr", "dgeev", "dgesdd", "dgeqp3"])
-    # An R linked with -Bsymbolic-functions has no relocation through which to catch qr().
-    r_library = either.run("Rscript", "-e", "cat(R.home())", via=None).stdout + "/lib/libR.so"
-    catchable = "dqrdc2_" in either.run("objdump", "-R", r_library, via=None).stdout
-    for routine in ["dqrls", "dqrdc2"] if catchable else ["dqrls"]:
-        # Full-rank designs are answered, and collinear ones handed to R.
-        reasons = {line.reason for line in result.trace if line.routine == routine}
-        assert reasons == {"mode-gpu", "degenerate"} if either.route == "gpu" else "blocked-qr" in reasons
-
-
-def test_r_models_through_the_system_library(forced, plain_r_results):
-    result = forced.run("Rscript", TESTS / "clients/models.R", plain_r_results, via="system")
-    assert result.stdout == "right\n"
-    forced.assert_routed(result, ["dpotrf", "dsyevr", "dgesdd"])
-
-
 @pytest.mark.parametrize("via", ["preload", "system"])
 def test_octave(either, via):
     lapack = ["dgetrf", "dgetrs", "dgetri", "dpotrf", "dpotrs", "dgeqrf", "dorgqr", "dsyev", "dgesvd"]

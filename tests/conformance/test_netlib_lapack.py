@@ -8,16 +8,17 @@ from support.harness import NETLIB, lapack_names, need
 from support.netlib import confined
 
 LINEAR = "getrf getrs gesv getri gecon potrf potrs posv potri pocon trtrs trtri geqrf orgqr ormqr geqp3 gels gelsd"
+LINEAR += " gelss gelsy pstrf sytrf sytrs sysv sytri"
 # Each tester and input file, with the routines that it must see offloaded. `?` is the precision.
 SUITES = [
     ("xlintst", "?test", LINEAR),
-    ("xeigtst", "sep", "syev syevd syevr"),
+    ("xeigtst", "sep", "syev syevd syevr syevx"),
     ("xeigtst", "svd", "gesdd gesvd"),
-    ("xeigtst", "?sg", "sygvd"),
-    # This one asks for left vectors first, which keeps geev on the CPU; test_lapack.py has its ratios.
-    ("xeigtst", "?ed", "orgqr ormqr"),
+    ("xeigtst", "?sg", "sygv sygvd sygvx"),
+    ("xeigtst", "?ed", "geev"),
+    ("xeigtst", "nep", "gehrd orgqr ormqr"),
+    ("xeigtst", "?ec", "trsyl"),
     # These test other routines, which call ours.
-    ("xeigtst", "nep", "orgqr ormqr"),
     ("xeigtst", "se2", "geqrf ormqr"),
     ("xeigtst", "?gg", "gemm"),
     ("xeigtst", "?gd", "geqrf orgqr ormqr gesvd"),
@@ -61,6 +62,7 @@ def test_no_new_failure_on_mapped_memory(forced, counters, on_gpu, tester, data,
 
 def check(forced, counters, letter, tester, data, routines, **settings):
     command, expected = confined(forced, need(NETLIB / "lapack" / (tester + letter))), lapack_names(letter, routines)
+    expected += lapack_names(letter, "hetrs hetri") * (routines == LINEAR and letter in "cz")
 
     def run(**options):
         with open(NETLIB / "lapack" / (data.replace("?", letter) + ".in")) as stdin:
@@ -68,6 +70,9 @@ def check(forced, counters, letter, tester, data, routines, **settings):
 
     # The testers check each result with many tiny products, which the Level 3 testers cover.
     disabled = {f"OFFBLAS_GPU_DISABLED_{name.upper()}": 1 for name in forced.level3 if name not in expected}
+    if routines == "geev":
+        # For a few Hessenberg matrices OpenBLAS's eigenvalues change with the job. Other rounding would pick other ones.
+        disabled[f"OFFBLAS_GPU_DISABLED_{letter.upper()}GEHRD"] = 1
     result = run(LD_PRELOAD=counters, **disabled, **settings)
     rows = map(str.split, (result.cwd / "counters.txt").read_text().splitlines())
     offloaded = {name: int(gpu_calls) for name, _, gpu_calls in rows if int(gpu_calls)}

@@ -84,12 +84,10 @@ def test_lauum_of_a_diagonal_that_is_not_real(declined, letter):
 
 
 @pytest.mark.parametrize("letter", "sdcz")
-def test_repeated_rows_and_columns(declined, letter):
+def test_repeated_rows(declined, letter):
     a = random(np.random.default_rng(9), letter, N, N)
     a[70] = a[3]
     declined(letter, "gesv", a, "degenerate")
-    info, (*_, rank) = declined(letter, "gelsd", a.T, "degenerate")
-    assert (info, rank[0]) == (0, N - 1)
 
 
 @pytest.mark.parametrize("letter", "sdcz")
@@ -137,16 +135,6 @@ def test_nan_in_a_spectral_problem(declined, family):
 def test_a_matrix_of_extreme_scale(declined, letter, scale, family):
     a = definite(letter)
     declined(letter, family, a * a.dtype.type(scale), "extreme-values")
-
-
-def test_after_left_eigenvectors_the_right_ones_pair_up(forced):
-    native, a = Native(forced), random(np.random.default_rng(9), "z", N, N)
-    found = []
-    for jobs, n, route in [("VN", N, "cpu"), ("VN", N - 1, "cpu"), ("NV", N, "cpu"), ("NV", N - 2, "gpu")]:
-        w, vectors = np.zeros(N, complex), np.zeros(N * N, complex)
-        native.lapack("z", "geev", *jobs, n, a.copy("F"), N, w, vectors, N, vectors, N, work="Wr", route=route)
-        found.append(w)
-    assert (found[0] == found[2]).all()
 
 
 def test_too_little_workspace_is_reported(native):

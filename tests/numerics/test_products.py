@@ -155,8 +155,8 @@ def test_many_threads_share_their_input(native):
     assert all((c == results[0]).all() for c in results)
 
 
-def test_a_factorization_that_does_not_fit_goes_to_the_cpu(forced):
+def test_a_lapack_call_that_does_not_fit_goes_to_the_cpu(forced):
     native, a = Native(forced, OFFBLAS_GPU_MEMORY_LIMIT="50K"), 4 * np.eye(100)
-    assert native.lapack("d", "potrf", "L", 100, a, 100, route="cpu") == 0
-    assert native.last.reason == "out-of-memory" and (a == 2 * np.eye(100)).all()
-    assert native.lapack("d", "potrf", "L", 10, a, 100) == 0 and a[0, 0] == pytest.approx(2**0.5)
+    assert native.lapack("d", "lauum", "L", 100, a, 100, route="cpu") == 0
+    assert native.last.reason == "out-of-memory" and (a == 16 * np.eye(100)).all()
+    assert native.lapack("d", "potrf", "L", 10, a, 100) == 0 and a[0, 0] == 4

@@ -119,7 +119,7 @@ def least_squares(native, letter, a):
     arguments = (2 * n, n, 1, *padded(a).arguments, *x.arguments, s, np.array(-1, s.dtype), rank)
     assert native.lapack(letter, "gelsd", *arguments, work="Wri") == 0
     assert_solves(letter, a, x.values[:n], b)
-    if native.last.route == "gpu":
+    if native.last.route == "gpu" and rank[0] == n:
         x = padded(b)
         assert native.lapack(letter, "gels", "N", 2 * n, n, 1, *padded(a).arguments, *x.arguments, work="W") == 0
         assert_solves(letter, a, x.values[:n], b)

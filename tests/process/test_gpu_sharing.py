@@ -83,8 +83,9 @@ def test_a_neighbour_that_takes_nearly_all_memory_after_the_start(real_gpu):
     with all_memory_held(but_mib=100):
         check(native, rng, case)
         in_tiles = int(native.fields["moved"])
-        assert native.lapack("d", "potrf", "L", 5000, a, 5000, route="cpu") == 0
-        assert native.last.reason == "out-of-memory" and a[-1, -1] == 2
+        assert native.lapack("d", "lauum", "L", 5000, a, 5000, route="cpu") == 0
+        assert native.last.reason == "out-of-memory" and a[-1, -1] == 16
+        assert native.lapack("d", "potrf", "L", 5000, a, 5000) == 0 and a[-1, -1] == 4
     check(native, rng, case)
     assert int(native.fields["moved"]) < in_tiles
 

@@ -3,6 +3,7 @@
 use crate::bench::case::Case;
 use offblas_core::cost::Algorithm;
 use offblas_core::name::Name;
+use offblas_core::routines::catalog::signature;
 use offblas_core::routines::example::Example;
 use offblas_core::scalar::Precision;
 
@@ -38,7 +39,8 @@ pub fn all() -> Vec<Series> {
             of_routine(name, "", for_one_vector),
         ]
     };
-    Name::all().filter(|name| name.precision == Precision::Double).flat_map(variants).flatten().collect()
+    let is_timed = |&name: &Name| name.precision == Precision::Double && !signature(name).is_blocked_on_cpu;
+    Name::all().filter(is_timed).flat_map(variants).flatten().collect()
 }
 
 #[cfg(test)]

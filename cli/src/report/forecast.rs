@@ -39,7 +39,7 @@ impl<'a> Savings<'a> {
         use Reason::*;
         let could = matches!(
             record.reason,
-            NoGpu | CpuFaster | CpuMode | StartUp | LeftToProgram | Busy | BelowMinSize | Blocked
+            NoGpu | CpuFaster | CpuMode | StartUp | LeftToProgram | Busy | BelowMinSize | BlockedQr | Blocked
         );
         // A factorization that breaks down is repeated on the CPU.
         let work = (could && !record.broke_down).then(|| record.call.work().ok())??;

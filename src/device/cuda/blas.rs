@@ -154,6 +154,12 @@ impl Blas {
                     at(a), ld, at(by), 1, at(a), ld
                 ))
             }
+            Kernel::Square { from, to } => {
+                let (p, n) = (to.precision(), int(to.rows())?);
+                call_in!(p, cublas::[cublasSdgmm cublasDdgmm cublasCdgmm cublasZdgmm](
+                    self.handle(p)?, side(Side::Left), n, 1, at(from), n, at(from), 1, at(to), n
+                ))
+            }
             Kernel::Zero { c } => {
                 let element = c.precision().bytes();
                 let (pitch, width) = (c.ld() * element, c.rows() * element);

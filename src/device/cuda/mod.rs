@@ -6,6 +6,7 @@ mod blas;
 mod copy;
 mod defects;
 mod factor;
+mod large;
 mod libraries;
 pub mod loader;
 mod memory;

@@ -1,11 +1,11 @@
-//! cuSOLVER's handle, and its LU, Cholesky and QR.
+//! cuSOLVER's handle, and its factorizations by the 32-bit interface.
 
 use super::loader;
 use super::parameters::{at, int};
 use super::symbols::{call, call_in, output};
 use super::workspace::Workspace;
 use crate::device::{Error, Feature, Result};
-use crate::matrix::{Gpu, Matrix, Op, Side};
+use crate::matrix::{Gpu, Matrix, Op, Part, Side, ranges};
 use crate::scalar::Precision;
 use cudarc::cusolver::sys::cusolverDeterministicMode_t::CUSOLVER_DETERMINISTIC_RESULTS;
 use cudarc::cusolver::sys::{self as dn, cublasFillMode_t, cublasOperation_t, cublasSideMode_t};
@@ -19,7 +19,8 @@ pub struct Solver {
     pub(super) params: Option<dn::cusolverDnParams_t>,
     /// On the device.
     pub(super) info: *mut i32,
-    stream: cu::CUstream,
+    pub(super) has_large_syevd: bool,
+    pub(super) stream: cu::CUstream,
     tf32_forced: bool,
 }
 
@@ -73,7 +74,14 @@ impl Solver {
             };
             let info = output!(cu::cuMemAlloc_v2(size_of::<i32>()))? as *mut i32;
             let tf32_forced = std::env::var_os("NVIDIA_TF32_OVERRIDE").is_some_and(|value| value != "0");
-            Ok(Self { handle, params, info, stream, tf32_forced })
+            Ok(Self {
+                handle,
+                params,
+                info,
+                has_large_syevd: loader::solver_has("cusolverDnXsyevd"),
+                stream,
+                tf32_forced,
+            })
         }
     }
 
@@ -113,7 +121,8 @@ type M = Matrix<Gpu>;
 #[allow(unsafe_op_in_unsafe_fn)]
 impl Solver {
     pub(super) unsafe fn getrf(&self, a: M, pivots: M, workspace: &mut Workspace) -> Result<()> {
-        let (h, p, (m, n, lda)) = (self.handle, a.precision(), shape(a)?);
+        let Ok((m, n, lda)) = shape(a) else { return self.large_getrf(a, pivots, workspace) };
+        let (h, p) = (self.handle, a.precision());
         with_work!(workspace, p, [
             cusolverDnSgetrf_bufferSize cusolverDnDgetrf_bufferSize cusolverDnCgetrf_bufferSize cusolverDnZgetrf_bufferSize
         ](h, m, n, at(a), lda), |work, lwork| call_in!(p, dn::[
@@ -121,15 +130,39 @@ impl Solver {
         ](h, m, n, at(a), lda, work as _, at(pivots), self.info)))
     }
 
-    pub(super) unsafe fn getrs(&self, op: Op, a: M, pivots: M, b: M) -> Result<()> {
-        let (h, p, (n, _, lda), (_, nrhs, ldb)) = (self.handle, a.precision(), shape(a)?, shape(b)?);
+    pub(super) unsafe fn getrs(&self, op: Op, [a, pivots, b]: [M; 3], workspace: &mut Workspace) -> Result<()> {
+        let (h, p) = (self.handle, a.precision());
+        let (Ok((n, _, lda)), Ok((_, nrhs, ldb))) = (shape(a), shape(b)) else {
+            return self.large_getrs(operation(op, p), [a, pivots, b], workspace);
+        };
         call_in!(p, dn::[cusolverDnSgetrs cusolverDnDgetrs cusolverDnCgetrs cusolverDnZgetrs](
             h, operation(op, p), n, nrhs, at(a), lda, at(pivots), at(b), ldb, self.info
         ))
     }
 
-    pub(super) unsafe fn potrf(&self, a: M, info: *mut i32, workspace: &mut Workspace) -> Result<()> {
+    pub(super) unsafe fn laswp(&self, a: M, pivots: M) -> Result<()> {
+        let (h, p, count) = (self.handle, a.precision(), int(pivots.rows())?);
+        ranges(0..a.cols(), (i32::MAX as usize / a.ld()).max(1)).map(|cols| a.columns(cols)).try_for_each(|a| {
+            let (_, n, lda) = shape(a)?;
+            call_in!(p, dn::[cusolverDnSlaswp cusolverDnDlaswp cusolverDnClaswp cusolverDnZlaswp](
+                h, n, at(a), lda, 1, count, at(pivots), 1
+            ))
+        })
+    }
+
+    pub(super) unsafe fn sytrf(&self, a: M, pivots: M, workspace: &mut Workspace) -> Result<()> {
         let (h, p, (n, _, lda)) = (self.handle, a.precision(), shape(a)?);
+        let uplo = if a.part() == Part::Upper { cublasFillMode_t::CUBLAS_FILL_MODE_UPPER } else { LOWER };
+        with_work!(workspace, p, [
+            cusolverDnSsytrf_bufferSize cusolverDnDsytrf_bufferSize cusolverDnCsytrf_bufferSize cusolverDnZsytrf_bufferSize
+        ](h, n, at(a), lda), |work, lwork| call_in!(p, dn::[
+            cusolverDnSsytrf cusolverDnDsytrf cusolverDnCsytrf cusolverDnZsytrf
+        ](h, uplo, n, at(a), lda, at(pivots), work as _, lwork, self.info)))
+    }
+
+    pub(super) unsafe fn potrf(&self, a: M, info: *mut i32, workspace: &mut Workspace) -> Result<()> {
+        let Ok((n, _, lda)) = shape(a) else { return self.large_potrf(a, info, workspace) };
+        let (h, p) = (self.handle, a.precision());
         with_work!(workspace, p, [
             cusolverDnSpotrf_bufferSize cusolverDnDpotrf_bufferSize cusolverDnCpotrf_bufferSize cusolverDnZpotrf_bufferSize
         ](h, LOWER, n, at(a), lda), |work, lwork| call_in!(p, dn::[
@@ -138,7 +171,8 @@ impl Solver {
     }
 
     pub(super) unsafe fn geqrf(&self, a: M, tau: M, workspace: &mut Workspace) -> Result<()> {
-        let (h, p, (m, n, lda)) = (self.handle, a.precision(), reflectors(a)?);
+        let Ok((m, n, lda)) = reflectors(a) else { return self.large_geqrf(a, tau, workspace) };
+        let (h, p) = (self.handle, a.precision());
         with_work!(workspace, p, [
             cusolverDnSgeqrf_bufferSize cusolverDnDgeqrf_bufferSize cusolverDnCgeqrf_bufferSize cusolverDnZgeqrf_bufferSize
         ](h, m, n, at(a), lda), |work, lwork| call_in!(p, dn::[

@@ -1,6 +1,7 @@
 //! Eigenvalues and singular values through cuSOLVER.
 
 use super::blas::Blas;
+use super::large::{data_type, host_work};
 use super::loader;
 use super::parameters::{at, int};
 use super::solver::{LOWER, Solver, shape, with_work};
@@ -8,8 +9,7 @@ use super::symbols::{call, call_in};
 use super::workspace::Workspace;
 use crate::device::{Error, Result};
 use crate::matrix::{Gpu, Matrix, Op};
-use crate::scalar::Precision;
-use cudarc::cusolver::sys::{self as dn, cudaDataType, cusolverEigMode_t};
+use cudarc::cusolver::sys::{self as dn, cusolverEigMode_t};
 use std::ptr::null_mut;
 
 type M = Matrix<Gpu>;
@@ -21,26 +21,13 @@ fn job(vectors: bool) -> cusolverEigMode_t {
     if vectors { cusolverEigMode_t::CUSOLVER_EIG_MODE_VECTOR } else { cusolverEigMode_t::CUSOLVER_EIG_MODE_NOVECTOR }
 }
 
-fn data_type(precision: Precision) -> cudaDataType {
-    match precision {
-        Precision::Single => cudaDataType::CUDA_R_32F,
-        Precision::Double => cudaDataType::CUDA_R_64F,
-        Precision::Complex => cudaDataType::CUDA_C_32F,
-        Precision::DoubleComplex => cudaDataType::CUDA_C_64F,
-    }
-}
-
-/// Host workspace, aligned for any element.
-fn host_work(bytes: usize) -> Result<Vec<u128>> {
-    let mut work = Vec::new();
-    work.try_reserve_exact(bytes / size_of::<u128>() + 1).map_err(|_| Error::OutOfMemory)?;
-    Ok(work)
-}
-
 /// Each body is foreign calls on matrices that the caller vouches for, and on workspace of the size that the routine asks for.
 #[allow(unsafe_op_in_unsafe_fn)]
 impl Solver {
     pub(super) unsafe fn syevd(&self, a: M, w: M, vectors: bool, workspace: &mut Workspace) -> Result<()> {
+        if self.has_large_syevd {
+            return self.large_syevd(a, w, job(vectors), workspace);
+        }
         let (h, p, (n, _, lda)) = (self.handle, a.precision(), shape(a)?);
         with_work!(workspace, p, [
             cusolverDnSsyevd_bufferSize cusolverDnDsyevd_bufferSize cusolverDnCheevd_bufferSize cusolverDnZheevd_bufferSize

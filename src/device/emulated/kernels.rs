@@ -5,7 +5,7 @@ use super::memory::Memory;
 use crate::cpu;
 use crate::cpu::fortran::{self, Argument, Argument::*};
 use crate::device::{Error, Factor, Kernel, Result};
-use crate::matrix::{Gpu, MatMut, Matrix, Op, Part, Raw, Side};
+use crate::matrix::{Gpu, MatMut, Matrix, Op, OwnedMatrix, Part, Raw, Side};
 use crate::scalar::{Precision, Scalar};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -30,11 +30,11 @@ fn decomposition_outputs(kernel: &Kernel) -> Vec<M> {
     let Kernel::Factor(factor) = *kernel else { return vec![] };
     match factor {
         Getrf { a, pivots: other } | Geqrf { a, tau: other } | Syevd { a, w: other, vectors: true } => vec![a, other],
-        Potrf { a, .. } | Orgqr { a, .. } => vec![a],
+        Potrf { a, .. } | Sytrf { a, .. } | Orgqr { a, .. } => vec![a],
         Syevd { w, .. } => vec![w],
         Geev { w, right, .. } => [w].into_iter().chain(right).collect(),
         Svd { s, vectors, .. } => [s].into_iter().chain(vectors.into_iter().flat_map(|(u, vh)| [u, vh])).collect(),
-        Getrs { .. } | Ormqr { .. } => vec![],
+        Getrs { .. } | Laswp { .. } | Ormqr { .. } => vec![],
     }
 }
 
@@ -71,6 +71,10 @@ impl Context<'_> {
             Kernel::ScaleColumns { a, by } => for col in 0..a.cols() {
                 self.call("scal", &[rows(a), Number(self.view(by).as_ref().get(col, 0)), at(a.columns(col..col + 1)), Int(1)]);
             },
+            Kernel::Square { from, to } => {
+                let from = self.view(from);
+                self.view(to).fill(|row, _| from.as_ref().get(row, 0) * from.as_ref().get(row, 0));
+            }
             Kernel::Zero { c } => self.view(c).fill(|_, _| Scalar::ZERO),
             Kernel::Copy { op, from, to } => {
                 let from = self.view(from);
@@ -101,6 +105,13 @@ impl Context<'_> {
             Factor::Getrs { op, a, pivots, b } => {
                 self.lapack("getrs", &[self.op(op), rows(a), cols(b), at(a), ld(a), at(pivots), at(b), ld(b)], "", a)
             }
+            Factor::Laswp { a, pivots } => {
+                let named = OwnedMatrix::copy_of(self.view(pivots).as_ref()).expect("memory");
+                assert!((1..).zip(named.integers()).all(|(row, pivot)| (row..=a.rows() as i32).contains(pivot)));
+                self.call("laswp", &[cols(a), at(a), ld(a), Int(1), rows(pivots), at(pivots), Int(1)]);
+                Ok(())
+            }
+            Factor::Sytrf { a, pivots } => self.lapack("sytrf", &[uplo(a), rows(a), at(a), ld(a), at(pivots)], "wl", a),
             Factor::Potrf { a, info } => {
                 self.call("potrf", &[lower, rows(a), at(a), ld(a), at(info)]);
                 Ok(())

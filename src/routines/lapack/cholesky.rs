@@ -1,6 +1,7 @@
 //! potrf, potrs, posv, potri and lauum.
 
 use super::definite::Definite;
+use super::out_of_core::Panels;
 use super::triangular::{Triangle, invert_effort, solve_effort};
 use super::verify;
 use crate::caller::Outputs;
@@ -41,6 +42,7 @@ pub struct Potrf(OnHost);
 impl Driver for Potrf {
     const DIMENSIONS: &[&str] = &["n"];
     const CPU_COST: CpuCost = CpuCost::Less(16);
+    const HAS_PANELS: bool = true;
 
     fn check(x: &Source) -> Checked<Self> {
         x.triangle().map(Self)
@@ -55,6 +57,9 @@ impl Driver for Potrf {
     }
 
     fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        if let Some(panels) = Panels::unless_room(steps, (self.0, Definite::copies(self.0)), None)? {
+            return panels.cholesky(steps, self.0, None).map(|()| vec![]);
+        }
         Definite::factor(steps, self.0)?.verify(steps).map(|()| vec![])
     }
 }
@@ -95,6 +100,7 @@ pub struct Posv(Potrs);
 impl Driver for Posv {
     const DIMENSIONS: &[&str] = &["n", "nrhs"];
     const CPU_COST: CpuCost = CpuCost::Less(4);
+    const HAS_PANELS: bool = true;
 
     fn check(x: &Source) -> Checked<Self> {
         Potrs::check(x).map(Self)
@@ -109,7 +115,11 @@ impl Driver for Posv {
     }
 
     fn run(&self, steps: &mut Steps) -> Result<Outputs> {
-        let a = Definite::factor(steps, self.0.a)?;
+        let Potrs { a, b } = self.0;
+        if let Some(panels) = Panels::unless_room(steps, (a, Definite::copies(a)), Some(b))? {
+            return panels.cholesky(steps, a, Some(b)).map(|()| vec![]);
+        }
+        let a = Definite::factor(steps, a)?;
         let (b, solution) = (steps.load(self.0.b, ValueCheck::Finite)?, steps.target(update(self.0.b))?);
         solve(steps, a.lower, b);
         steps.store(b, &solution);

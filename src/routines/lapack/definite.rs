@@ -2,7 +2,7 @@
 
 use super::verify;
 use crate::device::{Factor, INTEGER, Kernel, Result};
-use crate::matrix::{Block, Op, Part, Side, ranges};
+use crate::matrix::{Block, Op, OwnedMatrix, Part, Side, ranges};
 use crate::routines::steps::{OnGpu, OnHost, Steps, degenerate_unless, noise, to_lower, update};
 use crate::scalar::Scalar;
 use crate::transfer::ValueCheck;
@@ -26,6 +26,11 @@ pub struct Definite {
 }
 
 impl Definite {
+    /// How many times the size of `a` it takes at most, with cuSOLVER's workspace.
+    pub fn copies(a: OnHost) -> usize {
+        2 + usize::from(a.part() == Part::Upper) + usize::from(a.bytes() < PANELS_FROM_BYTES)
+    }
+
     /// Loads and factors `a`, and queues the factor for the caller's own triangle. A panel needs only those before it,
     /// so it is factored while later ones go up and earlier ones come back.
     pub fn factor(steps: &mut Steps, a: OnHost) -> Result<Self> {
@@ -62,7 +67,7 @@ impl Definite {
     /// Checks that A = L Lᴴ, while the downloads that are queued run. It declines a matrix that is definite only to
     /// rounding error, or not at all, for which cuSOLVER has been known to report no failure.
     pub fn verify(&self, steps: &mut Steps) -> Result<()> {
-        let (lower, n) = (self.lower, self.lower.rows());
+        let lower = self.lower;
         let half = steps.like(Op::Plain, self.x)?;
         steps.launch(Kernel::multiply(Op::Adjoint, false, lower, self.x, half));
         steps.launch(Kernel::multiply(Op::Plain, false, lower, half, self.x));
@@ -70,15 +75,18 @@ impl Definite {
         let infos = steps.download(self.infos, ValueCheck::Anything)?;
         let [found, ax, pivots, before] = steps.fetch_all([self.x, self.ax, pivots, self.diagonal])?;
         degenerate_unless(steps.release(infos)?.integers().iter().all(|&info| info == 0))?;
-        let (floor, mut pairs) = (noise(lower.precision(), n), pivots.values().zip(before.values()));
-        degenerate_unless(pairs.all(|(pivot, before)| before.re > 0.0 && pivot.re * pivot.re > floor * before.re))?;
-        verify::agrees(
-            found.as_ref(),
-            |row, col| ax.get(row, col),
-            n,
-            verify::largest(before.values().map(|value| value.re)),
-        )
+        let [pivots, before] = [pivots, before].map(|values| Vec::from_iter(values.values().map(|value| value.re)));
+        check_factor([found, ax], &pivots, &before)
     }
+}
+
+/// Compares L Lᴴ X with A X, given the diagonals of L and of A.
+pub fn check_factor([found, ax]: [OwnedMatrix; 2], pivots: &[f64], before: &[f64]) -> Result<()> {
+    let floor = noise(ax.shape().precision(), pivots.len());
+    degenerate_unless(
+        pivots.iter().zip(before).all(|(pivot, &before)| before > 0.0 && pivot * pivot > floor * before),
+    )?;
+    verify::agrees(found.as_ref(), |row, col| ax.get(row, col), pivots.len(), verify::largest(before.iter().copied()))
 }
 
 /// Turns `cols` of `lower` into the factor's. The columns before them already are.

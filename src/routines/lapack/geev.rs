@@ -1,5 +1,6 @@
-//! geev, without left vectors, which cuSOLVER does not compute.
+//! geev. cuSOLVER computes no left vectors, so they are the rows of the inverse of the right ones.
 
+use super::lu::Lu;
 use super::traces::{Traces, squared_norm};
 use super::verify::{self, PROBES};
 use crate::caller::{Output, Outputs};
@@ -12,12 +13,18 @@ use crate::routines::source::{Checked, Source, ensure, wants};
 use crate::routines::steps::{OnGpu, OnHost, Steps, allocated, read, write};
 use crate::scalar::Scalar;
 use crate::transfer::ValueCheck;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-/// A bit for each order at which left vectors have been wanted. LAPACK gives the same eigenvalues in the same order
-/// whichever vectors are asked for, and a program may pair them up by position; so further calls of that order stay
-/// on the CPU too. Orders that differ by 65,536 share a bit.
-static LEFT_ORDERS: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; 1024];
+/// For each order, how the latest call with left vectors went. LAPACK gives the same eigenvalues in the same order
+/// whichever vectors are asked for, and a program may pair them up by position. So the calls without left vectors that
+/// follow go the same way. Orders that differ by the length share an entry.
+static LEFT_CALLS: [AtomicU8; 1 << 14] = [const { AtomicU8::new(0) }; 1 << 14];
+const ON_CPU: u8 = 1;
+const ON_GPU: u8 = 2;
+
+fn left_calls(order: usize) -> &'static AtomicU8 {
+    &LEFT_CALLS[order % LEFT_CALLS.len()]
+}
 
 /// A column with this many zeros makes a matrix count as sparse.
 const SPARSE_ZEROS: usize = 8;
@@ -33,26 +40,64 @@ fn is_sparse(a: MatRef) -> bool {
     })
 }
 
-/// Checks that A V = V Λ, and that the vectors have length 1. `norm` is A's Frobenius norm.
-fn verify_vectors(steps: &mut Steps, a: OnGpu, norm: f64, values: &[Scalar], v: OnGpu) -> Result<()> {
+/// Checks that op(A) V = V op(Λ), and that the vectors have length 1. `norm` is A's Frobenius norm.
+fn verify_vectors(steps: &mut Steps, (op, a): (Op, OnGpu), norm: f64, values: &[Scalar], v: OnGpu) -> Result<()> {
     let (n, precision) = (a.rows(), a.precision());
     // In a real matrix, a pair of columns holds the two parts of a complex vector, and Λ has a block of order 2.
     let is_paired = |value: &Scalar| !precision.is_complex() && value.im != 0.0;
     let scaled = |row: usize, col| match values[row] {
         value @ Scalar { re, im } if is_paired(&value) => {
             let partner = if im > 0.0 { row + 1 } else { row.saturating_sub(1) };
+            let im = if op == Op::Plain { im } else { -im };
             Scalar::real(re * verify::probe(row, col).re + im * verify::probe(partner, col).re)
         }
-        value => value * verify::probe(row, col),
+        value => (if op == Op::Plain { value } else { value.conjugate() }) * verify::probe(row, col),
     };
     let (x, scaled) = (steps.probes(precision, n)?, steps.load_values(precision, n, PROBES, scaled)?);
     let (vx, expected) = (steps.product(Op::Plain, v, x)?, steps.product(Op::Plain, v, scaled)?);
-    let found = steps.product(Op::Plain, a, vx)?;
+    let found = steps.product(op, a, vx)?;
     let [vx, expected, found] = steps.fetch_all([vx, expected, found])?;
     let scale = norm / (n as f64).sqrt() * verify::largest(vx.values().map(Scalar::larger_part)).max(1.0);
-    verify::agrees(found.as_ref(), |row, col| expected.get(row, col), n, scale)?;
+    // An inverse is as wrong as the vectors are close to dependent. It gets the room that those of a random matrix need.
+    let room = if op == Op::Plain { f64::INFINITY } else { (n as f64).powf(1.5) * precision.epsilon() };
+    let allowed = verify::tolerance(precision, n).min(room);
+    verify::agrees_within(found.as_ref(), |row, col| expected.get(row, col), allowed, scale)?;
     let vectors = (n - values.iter().filter(|value| is_paired(value)).count() / 2) as f64;
     verify::passes((squared_norm(steps, v)? - vectors).abs() <= verify::tolerance(precision, n) * vectors)
+}
+
+/// Gives each vector length 1 and a largest element that is real, as LAPACK does.
+fn normalize(vectors: &mut OwnedMatrix, values: &[Scalar]) {
+    let (is_real, mut vectors) = (!vectors.shape().precision().is_complex(), vectors.as_mut());
+    for (col, value) in values.iter().enumerate().filter(|(_, value)| !is_real || value.im >= 0.0) {
+        let is_pair = is_real && value.im > 0.0 && col + 1 < values.len();
+        let element = |row| match vectors.as_ref().get(row, col) {
+            Scalar { re, .. } if is_pair => Scalar { re, im: vectors.as_ref().get(row, col + 1).re },
+            element => element,
+        };
+        let (vector, square) = (Vec::from_iter((0..values.len()).map(element)), |x: Scalar| (x * x.conjugate()).re);
+        let top = (0..vector.len()).max_by(|&a, &b| square(vector[a]).total_cmp(&square(vector[b]))).unwrap_or(0);
+        let length = vector.iter().map(|&x| square(x)).sum::<f64>().sqrt();
+        let factor = vector[top].conjugate().times((vector[top].abs() * length).recip());
+        for (row, element) in vector.into_iter().enumerate() {
+            let element = if row == top { Scalar::real((element * factor).re) } else { element * factor };
+            vectors.set(row, col, element);
+            if is_pair {
+                vectors.set(row, col + 1, Scalar::real(element.im));
+            }
+        }
+    }
+}
+
+/// The columns of V⁻ᴴ. In a real matrix, each pair of them again holds the two parts of a complex vector.
+fn left_vectors(steps: &mut Steps, right: OnGpu, values: &[Scalar]) -> Result<OnGpu> {
+    let (a, b) = (steps.copy_of(Op::Plain, right)?, steps.identity(right.precision(), right.rows(), right.cols())?);
+    let pivots = Lu::factor(steps, a)?.pivots;
+    steps.factor(Factor::Getrs { op: Op::Adjoint, a, pivots, b });
+    let mut left = steps.fetch(b)?;
+    normalize(&mut left, values);
+    steps.put(left, b, ValueCheck::Finite);
+    Ok(b)
 }
 
 pub struct Geev {
@@ -60,7 +105,9 @@ pub struct Geev {
     w: OnHost,
     /// The imaginary parts, for a real matrix.
     wi: Option<OnHost>,
+    left: Option<OnHost>,
     right: Option<OnHost>,
+    computes_vectors: bool,
 }
 
 impl Driver for Geev {
@@ -72,28 +119,37 @@ impl Driver for Geev {
         let n = a.rows();
         ensure(x.ldvl >= 1 && x.ldvr >= 1)?;
         let right = wants(x.jobvr, b'V')?.then(|| x.matrix(Array::Vr, (n, n), x.ldvr)).transpose()?;
-        let (orders, bit) = (&LEFT_ORDERS[n / 64 % LEFT_ORDERS.len()], 1 << (n % 64));
-        if wants(x.jobvl, b'V')? {
-            orders.fetch_or(bit, Relaxed);
+        let left = wants(x.jobvl, b'V')?.then(|| x.matrix(Array::Vl, (n, n), x.ldvl)).transpose()?;
+        let latest = left_calls(n).load(Relaxed);
+        match left {
+            // Until it has run on the GPU.
+            Some(_) if x.memory.is_some() => left_calls(n).store(ON_CPU, Relaxed),
+            None if latest == ON_CPU => return Err(Reason::Unsupported),
+            _ => {}
         }
-        if orders.load(Relaxed) & bit != 0 {
-            return Err(Reason::Unsupported);
-        }
-        Ok(Self { a, w: x.vector(Array::W, n), wi: (!x.is_complex()).then(|| x.vector(Array::Wi, n)), right })
+        let (w, wi) = (x.vector(Array::W, n), (!x.is_complex()).then(|| x.vector(Array::Wi, n)));
+        Ok(Self { a, w, wi, left, right, computes_vectors: left.or(right).is_some() || latest == ON_GPU })
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
-        [read(self.a), write(self.w)].into_iter().chain(self.wi.map(write)).chain(self.right.map(write))
+        [read(self.a), write(self.w)]
+            .into_iter()
+            .chain([self.wi, self.left, self.right].into_iter().flatten().map(write))
     }
 
     fn effort(&self) -> Effort {
         let n = self.a.rows() as f64;
         let stage = |algorithm| Effort::of(algorithm, n * n * n, n);
-        stage(Algorithm::GeneralValues) + stage(Algorithm::GeneralVectors).when(self.right.is_some()) + verify::effort()
+        let left =
+            stage(Algorithm::GeneralVectors).cpu_only() + Effort::solve(n, n, 3.0).gpu_only().delayed(25e-9 * n * n);
+        stage(Algorithm::GeneralValues)
+            + stage(Algorithm::GeneralVectors).when(self.computes_vectors)
+            + verify::effort()
+            + left.when(self.left.is_some())
     }
 
     fn enough_work(&self) -> Option<usize> {
-        Some(self.a.rows() * if self.wi.is_some() { 3 + usize::from(self.right.is_some()) } else { 2 })
+        Some(self.a.rows() * if self.wi.is_some() { 3 + usize::from(self.left.or(self.right).is_some()) } else { 2 })
     }
 
     fn destroyed(&self) -> Option<OnHost> {
@@ -106,7 +162,7 @@ impl Driver for Geev {
         }
         let (a, n) = (steps.load(self.a, ValueCheck::WellScaled)?, self.a.rows());
         let w = steps.scratch(a.precision(), if self.wi.is_some() { 2 * n } else { n }, 1)?;
-        let right = self.right.map(|right| steps.like(Op::Plain, right)).transpose()?;
+        let right = self.computes_vectors.then(|| steps.like(Op::Plain, a)).transpose()?;
         let traces = Traces::for_eigenvalues(steps, a)?;
         let destroyed = if right.is_some() { steps.copy_of(Op::Plain, a)? } else { a };
         steps.factor(Factor::Geev { a: destroyed, w, right });
@@ -117,7 +173,13 @@ impl Driver for Geev {
         };
         let values: Vec<Scalar> = (0..n).map(value).collect();
         traces.verify(values.iter().copied(), traces.norm)?;
-        right.map_or(Ok(()), |right| verify_vectors(steps, a, traces.norm, &values, right))?;
+        right.map_or(Ok(()), |right| verify_vectors(steps, (Op::Plain, a), traces.norm, &values, right))?;
+        if let Some((right, host)) = right.zip(self.left) {
+            let left = left_vectors(steps, right, &values)?;
+            verify_vectors(steps, (Op::Adjoint, a), traces.norm, &values, left)?;
+            steps.store_in(left, host)?;
+            left_calls(n).store(ON_GPU, Relaxed);
+        }
         right.zip(self.right).map_or(Ok(()), |(gpu, host)| steps.store_in(gpu, host))?;
         let part = |(to, start)| {
             allocated(OwnedMatrix::copy_of(parts.as_ref().cut(Side::Left, start..start + n)))

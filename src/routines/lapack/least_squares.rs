@@ -1,8 +1,8 @@
-//! gels, and gelsd for a matrix of full rank. Both work on the QR of A, or of Aᴴ if A is wide.
+//! gels, gelsd and gelss. All work on the QR of A, or of Aᴴ if A is wide. The last two take the SVD of R if they must.
 
 use super::qr::Qr;
 use super::triangular::solve_effort;
-use super::{qr, svd};
+use super::{qr, svd, verify};
 use crate::caller::{Integers, Output, Outputs};
 use crate::cost::Effort;
 use crate::device::{Factor, Kernel, Result};
@@ -13,7 +13,36 @@ use crate::routines::source::{Checked, Source};
 use crate::routines::steps::{
     OnGpu, OnHost, Steps, degenerate_unless, noise, read, replace, sides, update, values_for, write,
 };
+use crate::scalar::Scalar;
 use crate::transfer::ValueCheck;
+
+/// Singular values that are zero to rounding error count as zero if the next is this many times that error.
+const CLEAR_GAP: f64 = 1e3;
+
+/// How to solve with R.
+#[derive(Clone, Copy)]
+enum Inverse {
+    Triangle,
+    /// By the singular vectors of the values that are kept: U Σ⁻¹ and Vᴴ.
+    Truncated(OnGpu, OnGpu),
+}
+
+impl Inverse {
+    /// `b = op(R)⁺ b`
+    fn apply(self, steps: &mut Steps, op: Op, r: OnGpu, b: OnGpu) -> Result<()> {
+        let Self::Truncated(u, vh) = self else {
+            steps.launch(Kernel::solve(op, false, r, b));
+            return Ok(());
+        };
+        let ((first, a), (second, c)) = match op {
+            Op::Plain => ((Op::Adjoint, u), (Op::Adjoint, vh)),
+            _ => ((Op::Plain, vh), (Op::Plain, u)),
+        };
+        let along = steps.product(first, a, b)?;
+        steps.multiply(second, c, along, Scalar::ZERO, b);
+        Ok(())
+    }
+}
 
 /// `op(A) X = B`. B's array has as many rows as A's longer side.
 struct System {
@@ -36,27 +65,31 @@ impl System {
         qr::factor_effort(self.a) + qr::apply_effort(long, short, nrhs) + solve_effort(self.b.corner(short, nrhs), 1)
     }
 
-    /// Queues the solution for B, unless `check_rank` declines the factored matrix. Returns the tall matrix's factors,
-    /// which are still to be verified, and what `check_rank` has found.
-    fn solve<T>(&self, steps: &mut Steps, check_rank: impl FnOnce(&mut Steps, OnGpu) -> Result<T>) -> Result<(Qr, T)> {
+    /// Queues the solution for B, unless `invert` declines the factored matrix. Returns the tall matrix's factors,
+    /// which are still to be verified, and what else `invert` has found.
+    fn solve<T>(
+        &self,
+        steps: &mut Steps,
+        invert: impl FnOnce(&mut Steps, OnGpu) -> Result<(Inverse, T)>,
+    ) -> Result<(Qr, T)> {
         let ((long, short), given) = (sides(self.a), self.right_sides());
         let (loaded, c) = (steps.load(self.a, ValueCheck::WellScaled)?, steps.like(Op::Plain, self.b)?);
         steps.send(given, c.corner(given.rows(), c.cols()), ValueCheck::WellScaled);
         let target = steps.target(replace(self.b))?;
         let a = steps.under(svd::to_tall(self.a), loaded)?;
         let qr @ Qr { tau, .. } = Qr::factor(steps, a)?;
-        let found = check_rank(steps, a)?;
+        let (inverse, found) = invert(steps, a)?;
         let (r, top) = (a.corner(short, short).with_part(Part::Upper), c.corner(short, c.cols()));
-        let apply_q = |op| Kernel::Factor(Factor::Ormqr { side: Side::Left, op, a, tau, c });
+        let apply_q = |op| Factor::Ormqr { side: Side::Left, op, a, tau, c };
         if self.op == svd::to_tall(self.a) {
             // Least squares. The rows below the solution keep the residual's norm.
-            steps.launch(apply_q(Op::Adjoint));
-            steps.launch(Kernel::solve(Op::Plain, false, r, top));
+            steps.factor(apply_q(Op::Adjoint));
+            inverse.apply(steps, Op::Plain, r, top)?;
         } else {
             // Least norm.
-            steps.launch(Kernel::solve(Op::Adjoint, false, r, top));
+            inverse.apply(steps, Op::Adjoint, r, top)?;
             steps.zero(c.block(&Block::new(short..long, 0..c.cols())));
-            steps.launch(apply_q(Op::Plain));
+            steps.factor(apply_q(Op::Plain));
         }
         steps.store(c, &target);
         Ok((qr, found))
@@ -87,7 +120,8 @@ impl Driver for Gels {
 
     fn run(&self, steps: &mut Steps) -> Result<Outputs> {
         let target = steps.target(update(self.0.a))?;
-        let (tall, _) = self.0.solve(steps, |steps, factored| steps.check_pivots(factored))?;
+        let (tall, _) =
+            self.0.solve(steps, |steps, factored| steps.check_pivots(factored).map(|_| (Inverse::Triangle, ())))?;
         // The adjoint of Aᴴ's stored QR is A's LQ as gelqf stores it.
         let factors = steps.under(svd::to_tall(self.0.a), tall.factors)?;
         steps.store(factors, &target);
@@ -95,20 +129,72 @@ impl Driver for Gels {
     }
 }
 
+/// And gelss.
 pub struct Gelsd {
     system: System,
     s: OnHost,
     rcond: f64,
     rank: Integers,
+    /// Where gelss leaves the right singular vectors.
+    vectors: Option<OnHost>,
+}
+
+/// R's singular values, and any vectors U and Vᴴ.
+struct Spectrum {
+    values: Vec<f64>,
+    rank: usize,
+    vectors: Option<(OnGpu, OnGpu)>,
 }
 
 impl Gelsd {
-    /// Returns the singular values, and declines unless the least is clearly above the cut-off.
-    fn singular_values(&self, steps: &mut Steps, factored: OnGpu) -> Result<Vec<f64>> {
+    /// The share of the largest singular value up to which one counts as zero.
+    fn cutoff(&self) -> f64 {
+        if self.rcond < 0.0 { self.s.precision().epsilon() } else { self.rcond }
+    }
+
+    /// Declines if rounding errors could move a value across the cut-off. A cut-off of about the roundoff, which is the
+    /// usual one, lies among those errors. Values of that size then count as zero if they are far below the others, and
+    /// no column is so small as to account for them.
+    fn rank(&self, steps: &mut Steps, factored: OnGpu, values: &mut [f64]) -> Result<usize> {
+        let (precision, n) = (self.s.precision(), values.len());
+        let (cutoff, error) = (self.cutoff() * values[0], noise(precision, n) * values[0]);
+        let rank = values.partition_point(|&value| value > cutoff + error);
+        degenerate_unless(rank > 0 && !cutoff.is_nan())?;
+        if rank < n && values[rank] >= cutoff - error {
+            let is_roundoff = (precision.epsilon() / 2.0 * values[0]..=2.0 * error).contains(&cutoff);
+            degenerate_unless(is_roundoff && values[rank] <= error && values[rank - 1] > CLEAR_GAP * error)?;
+            let x = steps.probes(factored.precision(), n)?;
+            steps.launch(Kernel::multiply(Op::Adjoint, false, factored.corner(n, n).with_part(Part::Upper), x, x));
+            let lengths = steps.fetch(x)?;
+            let length = |col| verify::largest((0..verify::PROBES).map(|probe| lengths.get(col, probe).abs()));
+            degenerate_unless((0..n).map(length).all(|length| length == 0.0 || length > CLEAR_GAP.sqrt() * error))?;
+            values[rank..].iter_mut().for_each(|value| *value = value.min(cutoff));
+        }
+        Ok(rank)
+    }
+
+    fn invert(&self, steps: &mut Steps, factored: OnGpu) -> Result<(Inverse, Spectrum)> {
+        // The least singular value is no larger than any pivot, and the largest no smaller.
+        let pivots = steps.fetch_diagonal(factored)?;
+        let floor =
+            (self.cutoff() + noise(factored.precision(), pivots.len())) * verify::largest(pivots.iter().copied());
+        if self.vectors.is_none() && pivots.iter().all(|&pivot| pivot > floor) {
+            let r = steps.r_factor(factored)?;
+            let mut values = svd::singular_values(steps, r)?;
+            if self.rank(steps, factored, &mut values)? == values.len() {
+                return Ok((Inverse::Triangle, Spectrum { rank: values.len(), values, vectors: None }));
+            }
+        }
         let r = steps.r_factor(factored)?;
-        let values = svd::singular_values(steps, r)?;
-        let cutoff = self.rcond.max(0.0) + noise(r.precision(), r.rows());
-        degenerate_unless(!self.rcond.is_nan() && values[values.len() - 1] > cutoff * values[0]).map(|()| values)
+        let (u, mut values, vh) = svd::decompose(steps, r)?;
+        let (rank, vectors) = (self.rank(steps, factored, &mut values)?, Some((u, vh)));
+        if rank == values.len() {
+            return Ok((Inverse::Triangle, Spectrum { values, rank, vectors }));
+        }
+        let by = steps.load_values(r.precision(), rank, 1, |at, _| Scalar::real(values[at].recip()))?;
+        let scaled = steps.copy_of(Op::Plain, u.columns(0..rank))?;
+        steps.launch(Kernel::ScaleColumns { a: scaled, by });
+        Ok((Inverse::Truncated(scaled, vh.cut(Side::Left, 0..rank)), Spectrum { values, rank, vectors }))
     }
 }
 
@@ -117,34 +203,54 @@ impl Driver for Gelsd {
 
     fn check(x: &Source) -> Checked<Self> {
         let system = System::check(x, Op::Plain)?;
+        let (a, short) = (system.a, sides(system.a).1);
         Ok(Self {
-            s: x.reals(Array::S, sides(system.a).1),
             system,
+            s: x.reals(Array::S, short),
             rcond: x.real(Array::Rcond),
             rank: x.integers(Array::Rank, 1),
+            vectors: (x.name.family == "gelss").then(|| a.corner(short, a.cols())),
         })
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
-        [read(self.system.a), read(self.system.right_sides()), replace(self.system.b), write(self.s)]
+        let System { a, b, .. } = self.system;
+        [read(a), read(self.system.right_sides()), replace(b), write(self.s)]
+            .into_iter()
+            .chain(self.vectors.map(replace))
     }
 
     fn effort(&self) -> Effort {
-        self.system.effort() + svd::square_effort(self.s.rows(), false)
+        self.system.effort() + svd::square_effort(self.s.rows(), self.vectors.is_some())
     }
 
-    /// The documented bound depends on `ilaenv`, so only the query's answer counts.
+    /// gelsd's documented bound depends on `ilaenv`, so only the query's answer counts.
     fn enough_work(&self) -> Option<usize> {
-        Some(usize::MAX)
+        let ((long, short), nrhs) = (sides(self.system.a), self.system.b.cols());
+        let gelss = if self.system.a.precision().is_complex() {
+            2 * short + long.max(nrhs)
+        } else {
+            3 * short + long.max(nrhs).max(2 * short)
+        };
+        Some(if self.vectors.is_some() { gelss } else { usize::MAX })
     }
 
     fn destroyed(&self) -> Option<OnHost> {
-        Some(self.system.a)
+        self.vectors.is_none().then_some(self.system.a)
     }
 
     fn run(&self, steps: &mut Steps) -> Result<Outputs> {
-        let (tall, values) = self.system.solve(steps, |steps, factored| self.singular_values(steps, factored))?;
-        tall.verify(steps)?;
-        Ok(vec![values_for(self.s, &values)?, Output::Integers(self.rank, vec![values.len() as i64])])
+        let (qr, Spectrum { values, rank, vectors }) =
+            self.system.solve(steps, |steps, factored| self.invert(steps, factored))?;
+        qr.verify(steps)?;
+        if let Some((host, (u, vh))) = self.vectors.zip(vectors) {
+            let rows = match svd::to_tall(self.system.a) {
+                Op::Plain => vh,
+                _ => svd::expand(steps, qr, u, u.cols()).and_then(|long| steps.copy_of(Op::Adjoint, long))?,
+            };
+            let target = steps.target(replace(host))?;
+            steps.store(rows, &target);
+        }
+        Ok(vec![values_for(self.s, &values)?, Output::Integers(self.rank, vec![rank as i64])])
     }
 }

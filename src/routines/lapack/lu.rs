@@ -1,5 +1,6 @@
 //! getrf, getrs, gesv and getri.
 
+use super::out_of_core::Panels;
 use super::triangular::{check_diagonal, solve_effort};
 use super::verify::{self, PROBES};
 use crate::caller::{Integers, Output, Outputs};
@@ -18,10 +19,33 @@ fn factor_effort(a: OnHost) -> Effort {
     Effort::of(Algorithm::Lu, short * short * (long - short / 3.0) / 2.0, short) + verify::effort()
 }
 
+/// A pivot out of range would make a later kernel leave its matrix.
+pub(super) fn fetch_pivots(steps: &mut Steps, pivots: OnGpu, rows: usize) -> Result<Vec<i64>> {
+    let ipiv = steps.fetch_integers(pivots)?;
+    verify::passes((1..).zip(&ipiv).all(|(row, pivot)| (row..=rows as i64).contains(pivot))).map(|()| ipiv)
+}
+
+/// Compares L U X with P A X.
+pub(super) fn check_residual(
+    [lux, ax]: [OwnedMatrix; 2],
+    ipiv: &[i64],
+    order: usize,
+    largest_pivot: f64,
+) -> Result<()> {
+    let mut rows: Vec<usize> = (0..ax.shape().rows()).collect();
+    ipiv.iter().enumerate().for_each(|(row, &pivot)| rows.swap(row, pivot as usize - 1));
+    verify::agrees(lux.as_ref(), |row, col| ax.get(rows[row], col), order, largest_pivot)
+}
+
+/// Panels, unless there is room for A and for cuSOLVER's workspace, which can be as large.
+fn panels(steps: &mut Steps, a: OnHost, b: Option<OnHost>) -> Result<Option<Panels>> {
+    Panels::unless_room(steps, (a, 2), b)
+}
+
 /// A factorization on the device, with what it will be checked against.
-struct Lu {
+pub(super) struct Lu {
     factors: OnGpu,
-    pivots: OnGpu,
+    pub pivots: OnGpu,
     /// The same pivots, counted from 1.
     ipiv: Vec<i64>,
     largest_pivot: f64,
@@ -31,13 +55,11 @@ struct Lu {
 
 impl Lu {
     /// Factors `a` in place.
-    fn factor(steps: &mut Steps, a: OnGpu) -> Result<Self> {
+    pub fn factor(steps: &mut Steps, a: OnGpu) -> Result<Self> {
         let (pivots, x) = (steps.scratch(INTEGER, sides(a).1, 1)?, steps.probes(a.precision(), a.cols())?);
         let ax = steps.product(Op::Plain, a, x)?;
         steps.factor(Factor::Getrf { a, pivots });
-        let (largest_pivot, ipiv) = (steps.check_pivots(a)?, steps.fetch_integers(pivots)?);
-        // A pivot out of range would make a later kernel leave its matrix.
-        verify::passes((1..).zip(&ipiv).all(|(row, pivot)| (row..=a.rows() as i64).contains(pivot)))?;
+        let (largest_pivot, ipiv) = (steps.check_pivots(a)?, fetch_pivots(steps, pivots, a.rows())?);
         Ok(Self { factors: a, pivots, ipiv, largest_pivot, x, ax })
     }
 
@@ -49,11 +71,7 @@ impl Lu {
         let square = a.corner(k, k).with_part(Part::Lower);
         steps.launch(Kernel::multiply(Op::Plain, true, square, ux, lux.corner(k, PROBES)));
         steps.multiply(Op::Plain, a.block(&Block::new(k..m, 0..k)), ux, Scalar::ZERO, lux.cut(Side::Left, k..m));
-        let [found, ax] = steps.fetch_all([lux, self.ax])?;
-        let mut rows: Vec<usize> = (0..m).collect();
-        self.ipiv.iter().enumerate().for_each(|(row, &pivot)| rows.swap(row, pivot as usize - 1));
-        verify::agrees(found.as_ref(), |row, col| ax.get(rows[row], col), sides(a).0, self.largest_pivot)
-            .map(|()| self.ipiv)
+        check_residual(steps.fetch_all([lux, self.ax])?, &self.ipiv, sides(a).0, self.largest_pivot).map(|()| self.ipiv)
     }
 }
 
@@ -76,6 +94,7 @@ pub struct Getrf {
 impl Driver for Getrf {
     const DIMENSIONS: &[&str] = &["m", "n"];
     const CPU_COST: CpuCost = CpuCost::Less(4);
+    const HAS_PANELS: bool = true;
 
     fn check(x: &Source) -> Checked<Self> {
         x.general().map(|a| Self { a, ipiv: x.integers(Array::Ipiv, sides(a).1) })
@@ -90,6 +109,9 @@ impl Driver for Getrf {
     }
 
     fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        if let Some(panels) = panels(steps, self.a, None)? {
+            return Ok(vec![Output::Integers(self.ipiv, panels.lu(steps, self.a, None)?)]);
+        }
         let (a, target) = (steps.load(self.a, ValueCheck::WellScaled)?, steps.target(update(self.a))?);
         let lu = Lu::factor(steps, a)?;
         steps.store(a, &target);
@@ -139,6 +161,7 @@ pub struct Gesv {
 impl Driver for Gesv {
     const DIMENSIONS: &[&str] = &["n", "nrhs"];
     const CPU_COST: CpuCost = CpuCost::Less(4);
+    const HAS_PANELS: bool = true;
 
     fn check(x: &Source) -> Checked<Self> {
         let (a, b) = (x.square()?, x.right_sides(x.n)?);
@@ -154,6 +177,9 @@ impl Driver for Gesv {
     }
 
     fn run(&self, steps: &mut Steps) -> Result<Outputs> {
+        if let Some(panels) = panels(steps, self.a, Some(self.b))? {
+            return Ok(vec![Output::Integers(self.ipiv, panels.lu(steps, self.a, Some(self.b))?)]);
+        }
         let (a, b) = (steps.load(self.a, ValueCheck::WellScaled)?, steps.load(self.b, ValueCheck::Finite)?);
         let (factors, solution) = (steps.target(update(self.a))?, steps.target(update(self.b))?);
         let lu = Lu::factor(steps, a)?;

@@ -35,7 +35,7 @@ pub(super) fn singular_values(steps: &mut Steps, a: OnGpu) -> Result<Vec<f64>> {
 }
 
 /// Likewise, with U and Vᴴ.
-fn decompose(steps: &mut Steps, a: OnGpu) -> Result<(OnGpu, Vec<f64>, OnGpu)> {
+pub(super) fn decompose(steps: &mut Steps, a: OnGpu) -> Result<(OnGpu, Vec<f64>, OnGpu)> {
     let (u, vh) = (steps.like(Op::Plain, a)?, steps.like(Op::Plain, a)?);
     let (s, x) = (steps.scratch(a.precision().real(), a.rows(), 1)?, steps.probes(a.precision(), a.cols())?);
     let ax = steps.product(Op::Plain, a, x)?;
@@ -87,15 +87,15 @@ impl Svd {
     fn long_vectors(&self) -> usize {
         self.long_and_short().0.map_or(0, |vectors| sides(vectors.matrix).1)
     }
+}
 
-    /// The tall matrix's left vectors: Q diag(`small`, I).
-    fn expand(&self, steps: &mut Steps, small: OnGpu, qr: Qr) -> Result<OnGpu> {
-        let Qr { factors: a, tau, .. } = qr;
-        let c = steps.identity(a.precision(), a.rows(), self.long_vectors())?;
-        steps.copy(Op::Plain, small, c.corner(small.rows(), small.cols()));
-        steps.factor(Factor::Ormqr { side: Side::Left, op: Op::Plain, a, tau, c });
-        steps.verify_orthonormal(Op::Plain, c).map(|()| c)
-    }
+/// So many of a tall matrix's left vectors: Q diag(`small`, I).
+pub(super) fn expand(steps: &mut Steps, qr: Qr, small: OnGpu, count: usize) -> Result<OnGpu> {
+    let Qr { factors: a, tau, .. } = qr;
+    let c = steps.identity(a.precision(), a.rows(), count)?;
+    steps.copy(Op::Plain, small, c.corner(small.rows(), small.cols()));
+    steps.factor(Factor::Ormqr { side: Side::Left, op: Op::Plain, a, tau, c });
+    steps.verify_orthonormal(Op::Plain, c).map(|()| c)
 }
 
 impl Driver for Svd {
@@ -155,7 +155,7 @@ impl Driver for Svd {
             steps.store(right, &target);
         }
         if let Some(target) = long {
-            let left = qr.map_or(Ok(left), |qr| self.expand(steps, left, qr))?;
+            let left = qr.map_or(Ok(left), |qr| expand(steps, qr, left, self.long_vectors()))?;
             let left = steps.under(op, left)?;
             steps.store(left, &target);
         }

@@ -1,11 +1,11 @@
-//! syev, syevd, syevr and sygvd, with their Hermitian twins. All use divide and conquer.
+//! syev, syevd, sygv and sygvd, with their Hermitian twins. All use divide and conquer.
 
 use super::definite::Definite;
 use super::traces::Traces;
 use super::triangular::solve_effort;
 use super::{cholesky, graded, verify};
-use crate::caller::{Integers, Output, Outputs};
-use crate::cost::{Algorithm, Effort, Reason};
+use crate::caller::Outputs;
+use crate::cost::{Algorithm, Effort};
 use crate::device::{Factor, Kernel, Result};
 use crate::matrix::{Op, Operand, Part, Side};
 use crate::routines::arguments::Array;
@@ -13,15 +13,15 @@ use crate::routines::driver::Driver;
 use crate::routines::source::{Checked, Source, ensure, wants};
 use crate::routines::steps::{OnGpu, OnHost, Steps, read, replace, update, values_for, write};
 use crate::scalar::Scalar;
-use std::ops::Range;
 
 /// The least `lwork`, once `lrwork` and `liwork` have been checked against theirs.
 fn documented_work(x: &Source, n: usize, vectors: bool) -> Checked<usize> {
     let square = n * n;
     // The real routine's lwork, the complex one's lwork and lrwork, and liwork.
     let (real, complex, reals, integers) = match x.name.family {
-        "syev" | "heev" => (3 * n - 1, 2 * n - 1, 0, 0),
+        "syev" | "heev" | "sygv" | "hegv" => (3 * n - 1, 2 * n - 1, 0, 0),
         "syevr" | "heevr" => (26 * n, 2 * n, 24 * n, 10 * n),
+        "syevx" | "heevx" | "sygvx" | "hegvx" => (8 * n, 2 * n, 0, 0),
         _ if n == 1 => (1, 1, 1, 1),
         _ if vectors => (1 + 6 * n + 2 * square, 2 * n + square, 1 + 5 * n + 2 * square, 3 + 5 * n),
         _ => (2 * n + 1, n + 1, n, 1),
@@ -31,7 +31,7 @@ fn documented_work(x: &Source, n: usize, vectors: bool) -> Checked<usize> {
 }
 
 /// The CPU computes only the `share` of the vectors that is wanted, and the GPU all or none.
-fn effort(order: usize, share: f64) -> Effort {
+pub(super) fn effort(order: usize, share: f64) -> Effort {
     let n = order as f64;
     let vectors = |share| Effort::of(Algorithm::SymmetricVectors, share * n * n * n, n);
     let both_ways = vectors(share).cpu_only() + vectors(1.0).gpu_only();
@@ -39,9 +39,9 @@ fn effort(order: usize, share: f64) -> Effort {
 }
 
 pub struct Syev {
-    a: OnHost,
-    w: OnHost,
-    vectors: bool,
+    pub(super) a: OnHost,
+    pub(super) w: OnHost,
+    pub(super) vectors: bool,
     enough_work: usize,
 }
 
@@ -50,12 +50,12 @@ impl Syev {
         self.vectors.then(|| replace(self.a.with_part(Part::Full)))
     }
 
-    fn load(&self, steps: &mut Steps) -> Result<OnGpu> {
+    pub(super) fn load(&self, steps: &mut Steps) -> Result<OnGpu> {
         graded::check_hermitian(steps.view(self.a), |_| 1.0).and_then(|()| steps.load_hermitian(self.a))
     }
 
     /// Returns the eigenvalues of the matrix whose lower triangle is `a`. Any vectors take its place.
-    fn solve(&self, steps: &mut Steps, a: OnGpu) -> Result<Vec<f64>> {
+    pub(super) fn solve(&self, steps: &mut Steps, a: OnGpu) -> Result<Vec<f64>> {
         let w = steps.like(Op::Plain, self.w)?;
         let run = |steps: &mut Steps| {
             steps.factor(Factor::Syevd { a, w, vectors: self.vectors });
@@ -107,17 +107,32 @@ impl Driver for Syev {
 
 pub struct Sygvd {
     form: usize,
-    standard: Syev,
-    b: OnHost,
+    pub(super) standard: Syev,
+    pub(super) b: OnHost,
 }
 
 impl Sygvd {
-    /// The standard problem with the same eigenvalues, given B's factor: L⁻¹ A L⁻ᴴ for the first form, and Lᴴ A L for
-    /// the others. cuSOLVER's own sygvd would hide it, and only on it can the result be checked whatever B's condition.
-    fn reduce(&self, steps: &mut Steps, lower: OnGpu) -> Result<OnGpu> {
-        let triangle = steps.load_hermitian(self.standard.a)?;
-        let c = steps.copy_of(Op::Adjoint, triangle)?;
-        steps.launch(Kernel::CopyTriangle { from: triangle, to: c });
+    pub(super) fn reduction_effort(&self, solves: usize) -> Effort {
+        cholesky::factor_effort(self.b) + solve_effort(self.b, solves)
+    }
+
+    /// Turns eigenvectors of the standard problem into those of this one.
+    pub(super) fn transform_back(&self, steps: &mut Steps, lower: OnGpu, vectors: OnGpu) {
+        steps.launch(match self.form {
+            3 => Kernel::multiply(Op::Plain, false, lower, vectors, vectors),
+            _ => Kernel::solve(Op::Adjoint, false, lower, vectors),
+        });
+    }
+
+    /// B's factor, and the standard problem with the same eigenvalues: L⁻¹ A L⁻ᴴ for the first form, and Lᴴ A L for the
+    /// others. cuSOLVER's own sygvd would hide it, and only on it can the result be checked whatever B's condition.
+    pub(super) fn reduce(&self, steps: &mut Steps) -> Result<(OnGpu, OnGpu)> {
+        let weight = |at| steps.view(self.b).get(at, at).re.powf(if self.form == 1 { -0.5 } else { 0.5 });
+        graded::check_hermitian(steps.view(self.standard.a), weight)?;
+        let factor = Definite::factor(steps, self.b)?;
+        factor.verify(steps)?;
+        let (lower, triangle) = (factor.lower, steps.load_hermitian(self.standard.a)?);
+        let c = steps.with_both_triangles(triangle)?;
         let (alpha, unit, a, b) = (Scalar::ONE, false, lower, c);
         for (side, solved, multiplied) in [(Side::Left, Op::Plain, Op::Adjoint), (Side::Right, Op::Adjoint, Op::Plain)]
         {
@@ -129,7 +144,7 @@ impl Sygvd {
         if c.precision().is_complex() {
             steps.zero(c.imaginary_diagonal());
         }
-        Ok(c.with_part(Part::Lower))
+        Ok((lower, c.with_part(Part::Lower)))
     }
 }
 
@@ -148,8 +163,7 @@ impl Driver for Sygvd {
     }
 
     fn effort(&self) -> Effort {
-        let solves = 1 + usize::from(self.standard.vectors);
-        self.standard.effort() + cholesky::factor_effort(self.b) + solve_effort(self.b, solves)
+        self.standard.effort() + self.reduction_effort(1 + usize::from(self.standard.vectors))
     }
 
     fn enough_work(&self) -> Option<usize> {
@@ -161,100 +175,13 @@ impl Driver for Sygvd {
     }
 
     fn run(&self, steps: &mut Steps) -> Result<Outputs> {
-        let weight = |at| steps.view(self.b).get(at, at).re.powf(if self.form == 1 { -0.5 } else { 0.5 });
-        graded::check_hermitian(steps.view(self.standard.a), weight)?;
-        let b = Definite::factor(steps, self.b)?;
-        b.verify(steps)?;
-        let c = self.reduce(steps, b.lower)?;
+        let (lower, c) = self.reduce(steps)?;
         let target = self.standard.vectors().map(|operand| steps.target(operand)).transpose()?;
         let values = self.standard.solve(steps, c)?;
         if let Some(target) = target {
-            steps.launch(match self.form {
-                3 => Kernel::multiply(Op::Plain, false, b.lower, c, c),
-                _ => Kernel::solve(Op::Adjoint, false, b.lower, c),
-            });
+            self.transform_back(steps, lower, c);
             steps.store(c, &target);
         }
         Ok(vec![values_for(self.standard.w, &values)?])
-    }
-}
-
-enum Selection {
-    Indices(Range<usize>),
-    /// Above the first and up to the second.
-    Values(f64, f64),
-}
-
-pub struct Syevr {
-    all: Syev,
-    selection: Selection,
-    /// As wide as it can need to be; only the columns that are found are known to exist.
-    z: Option<OnHost>,
-    found: Integers,
-    support: Option<Integers>,
-}
-
-impl Driver for Syevr {
-    const DIMENSIONS: &[&str] = &["n"];
-
-    fn check(x: &Source) -> Checked<Self> {
-        let all = Syev::check(x)?;
-        let n = all.a.rows();
-        let (selection, most) = match x.range.to_ascii_uppercase() {
-            b'A' => (Selection::Indices(0..n), n),
-            b'I' => {
-                let (first, last) = (x.integer(Array::Il), x.integer(Array::Iu));
-                ensure(1 <= first && first <= last && last <= x.n)?;
-                (Selection::Indices(first as usize - 1..last as usize), (last - first + 1) as usize)
-            }
-            b'V' => {
-                let (lower, upper) = (x.real(Array::Lower), x.real(Array::Upper));
-                ensure(lower < upper).map(|()| (Selection::Values(lower, upper), n))?
-            }
-            _ => return Err(Reason::Invalid),
-        };
-        ensure(x.ldz >= 1)?;
-        let z = all.vectors.then(|| x.matrix(Array::Z, (n, most), x.ldz)).transpose()?;
-        let whole_spectrum = matches!(selection, Selection::Indices(_)) && most == n;
-        let support = (all.vectors && whole_spectrum).then(|| x.integers(Array::Isuppz, 2 * n));
-        Ok(Self { all, selection, z, found: x.integers(Array::Found, 1), support })
-    }
-
-    fn operands(&self) -> impl IntoIterator<Item = Operand> {
-        [read(self.all.a), write(self.all.w)].into_iter().chain(self.z.map(write))
-    }
-
-    fn effort(&self) -> Effort {
-        effort(self.all.a.rows(), self.z.map_or(0.0, |z| z.cols() as f64 / z.rows() as f64))
-    }
-
-    fn enough_work(&self) -> Option<usize> {
-        self.all.enough_work()
-    }
-
-    fn destroyed(&self) -> Option<OnHost> {
-        Some(self.all.a)
-    }
-
-    fn run(&self, steps: &mut Steps) -> Result<Outputs> {
-        let a = self.all.load(steps)?;
-        let values = self.all.solve(steps, a)?;
-        let chosen = match self.selection {
-            Selection::Indices(ref indices) => indices.clone(),
-            Selection::Values(lower, upper) => {
-                let up_to = |bound| values.partition_point(|&value| value <= bound);
-                up_to(lower)..up_to(upper)
-            }
-        };
-        if let Some(z) = self.z {
-            steps.store_in(a.columns(chosen.clone()), z.columns(0..chosen.len()))?;
-        }
-        let mut outputs = vec![
-            values_for(self.all.w, &values[chosen.clone()])?,
-            Output::Integers(self.found, vec![chosen.len() as i64]),
-        ];
-        // The vectors of a dense matrix have no leading or trailing zeros to speak of.
-        outputs.extend(self.support.map(|support| Output::Integers(support, [1, a.rows() as i64].repeat(a.rows()))));
-        Ok(outputs)
     }
 }

@@ -47,6 +47,10 @@ pub fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
 /// Compares `found` with `expected`, relative to the larger of `expected` and `norm`. The latter is a lower bound on
 /// the matrix's norm, for the case that A X happens to be small.
 pub fn agrees(found: MatRef, expected: impl Fn(usize, usize) -> Scalar, order: usize, norm: f64) -> Result<()> {
+    agrees_within(found, expected, tolerance(found.precision(), order), norm)
+}
+
+pub fn agrees_within(found: MatRef, expected: impl Fn(usize, usize) -> Scalar, allowed: f64, norm: f64) -> Result<()> {
     let (mut error, mut scale) = (0.0, norm);
     for col in 0..found.cols() {
         for row in 0..found.rows() {
@@ -55,7 +59,7 @@ pub fn agrees(found: MatRef, expected: impl Fn(usize, usize) -> Scalar, order: u
             scale = expected.larger_part().max(scale);
         }
     }
-    passes(error <= tolerance(found.precision(), order) * scale)
+    passes(error <= allowed * scale)
 }
 
 impl Steps<'_, '_> {
@@ -73,7 +77,7 @@ impl Steps<'_, '_> {
     }
 
     /// `c = op(a) x + beta c`
-    pub(super) fn multiply(&mut self, op: Op, a: OnGpu, x: OnGpu, beta: Scalar, c: OnGpu) {
+    pub(in crate::routines) fn multiply(&mut self, op: Op, a: OnGpu, x: OnGpu, beta: Scalar, c: OnGpu) {
         if !a.whole().is_empty() {
             let a = a.with_part(Part::Full);
             self.launch(Kernel::Gemm { alpha: Scalar::ONE, op_a: op, a, op_b: Op::Plain, b: x, beta, c });

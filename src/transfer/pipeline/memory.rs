@@ -51,6 +51,18 @@ impl Pipeline<'_> {
         }
     }
 
+    /// The device memory that may be had, if it is less than what is `wanted`. A call whose `first` array fits in what is
+    /// kept from an earlier one does not ask the device.
+    pub fn room_if_short(&mut self, first: usize, wanted: usize) -> Result<Option<usize>> {
+        let (arena, device) = (&mut self.resources.device_memory, &mut self.resources.device);
+        if arena.has_room(first) || device.with(|device| device.room())? >= wanted {
+            return Ok(None);
+        }
+        arena.release_unused(device);
+        device.with(|device| device.trim());
+        Ok(Some(device.with(|device| device.room())?).filter(|&room| room < wanted))
+    }
+
     /// Keeps a matrix for the call, so that copies to and from it can be queued.
     pub fn hold(&mut self, matrix: OwnedMatrix) -> Matrix<Host> {
         let place = matrix.shape().placed(Host::Scratch { index: self.held.len(), offset: 0 });
@@ -77,15 +89,13 @@ impl Pipeline<'_> {
         unsafe { self.job.arrays.integers(integers) }
     }
 
-    /// Waits for the downloads into `target`, and lends it for writing beside another of the caller's matrices.
-    pub fn view_result(&mut self, target: &Target, input: Matrix<Host>) -> Result<(MatMut<'_>, MatRef<'_>)> {
+    /// Waits for the downloads into `target`, and lends it for writing.
+    pub fn view_result(&mut self, target: &Target) -> Result<MatMut<'_>> {
         self.flush()?;
-        let [result, input] =
-            [(target.host, true), (input, false)].map(|(own, writes)| self.job.arrays.locate(own, writes));
+        let result = self.job.arrays.locate(target.host, true);
         target.undo.iter().for_each(|undo| undo.save(result));
-        // SAFETY: the flush left no copy under way, the input is saved, and the routine's contract keeps its outputs
-        // apart from its other arrays.
-        Ok(unsafe { (result.borrow_mut(), input.borrow()) })
+        // SAFETY: the flush left no copy under way, and the input is saved.
+        Ok(unsafe { result.borrow_mut() })
     }
 
     pub(super) fn locate(&mut self, matrix: Matrix<Host>, writes: bool) -> Matrix<Raw> {

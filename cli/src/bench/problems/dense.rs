@@ -87,20 +87,37 @@ impl Dense {
         self.change((self.rows + 1) * parts(self.precision), |_, _| 1.0);
     }
 
+    pub fn clear_below_diagonal(&mut self) {
+        let (rows, parts) = (self.rows, parts(self.precision));
+        self.change(1, |index, value| if index / parts % rows > index / parts / rows { 0.0 } else { value });
+    }
+
     /// Mirrors the lower triangle, and adds enough to the diagonal to make a random matrix definite.
     pub fn make_definite(&mut self) {
-        fn mirror<T: Copy + From<f32> + Neg<Output = T>>(values: &mut [T], n: usize, parts: usize) {
+        self.mirror(true);
+        let (diagonal, step) = (2.0 * (self.rows as f32).sqrt() + 2.0, (self.rows + 1) * parts(self.precision));
+        let is_complex = self.precision.is_complex();
+        self.change(1, |index, value| match index % step {
+            0 => diagonal.into(),
+            1 if is_complex => 0.0,
+            _ => value,
+        });
+    }
+
+    /// Copies the lower triangle into the upper.
+    pub fn mirror(&mut self, conjugates: bool) {
+        fn mirror<T: Copy + Neg<Output = T>>(values: &mut [T], n: usize, parts: usize, conjugates: bool) {
             for (col, part) in (0..n).flat_map(|col| (0..parts).map(move |part| (col, part))) {
                 let at = |row, col| (col * n + row) * parts + part;
-                values[at(col, col)] = T::from(if part == 0 { 2.0 * (n as f32).sqrt() + 2.0 } else { 0.0 });
                 for row in col + 1..n {
-                    values[at(col, row)] = if part == 0 { values[at(row, col)] } else { -values[at(row, col)] };
+                    values[at(col, row)] =
+                        if part == 1 && conjugates { -values[at(row, col)] } else { values[at(row, col)] };
                 }
             }
         }
         match &mut self.reals {
-            Reals::Single(values) => mirror(values, self.rows, parts(self.precision)),
-            Reals::Double(values) => mirror(values, self.rows, parts(self.precision)),
+            Reals::Single(values) => mirror(values, self.rows, parts(self.precision), conjugates),
+            Reals::Double(values) => mirror(values, self.rows, parts(self.precision), conjugates),
         }
     }
 

@@ -1,4 +1,4 @@
-//! LU, Cholesky and QR. Each is checked by taking a random vector through its factors, one after
+//! Factorizations. Each is checked by taking a random vector through its factors, one after
 //! another, and comparing with A times that vector.
 
 use super::dense::{Dense, Vector, random_vector, relative_error};
@@ -6,10 +6,13 @@ use super::reflection::reflect;
 use super::workspace::Workspace;
 use super::{Case, Problem};
 use crate::gpu_timer::time_factorization;
+use num_complex::Complex64;
 use offblas_core::cpu::fortran::Argument::{self, *};
 use offblas_core::device::{Error, Factor, Feature, INTEGER, Result};
 use offblas_core::matrix::Part::{Full, Lower, Upper};
+use offblas_core::scalar::Scalar;
 use offblas_core::transfer::Pipeline;
+use std::ops::Range;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Factors {
@@ -17,6 +20,9 @@ pub enum Factors {
     Cholesky,
     Qr,
     PivotedQr,
+    PivotedCholesky,
+    Indefinite,
+    Hessenberg,
 }
 
 /// Of a square or tall matrix.
@@ -25,6 +31,7 @@ pub struct Factorization {
     input: Dense,
     a: Dense,
     tau: Dense,
+    /// Pivots, and then the rank.
     pivots: Vec<i32>,
     workspace: Workspace,
     x: Vector,
@@ -35,19 +42,52 @@ impl Factorization {
         let (precision, rng) = (case.name.precision, &mut fastrand::Rng::with_seed(1));
         let (m, n) = (case.dims[0], *case.dims.last()?);
         let mut input = Dense::random(precision, m, n, rng)?;
-        if method == Factors::Cholesky {
-            input.make_definite();
+        match method {
+            Factors::Cholesky | Factors::PivotedCholesky => input.make_definite(),
+            Factors::Indefinite => input.mirror(false),
+            _ => {}
         }
         let (a, tau) = (Dense::blank(precision, m, n)?, Dense::blank(precision, n, 1)?);
         let workspace = Workspace::new(m, n, 0)?;
-        Some(Self { method, input, a, tau, pivots: vec![0; n], workspace, x: random_vector(n, rng) })
+        Some(Self { method, input, a, tau, pivots: vec![0; n + 1], workspace, x: random_vector(n, rng) })
     }
 
     fn pivot(&self, index: usize, count: usize) -> usize {
-        (self.pivots[index] as usize).clamp(1, count) - 1
+        (self.pivots[index].unsigned_abs() as usize).clamp(1, count) - 1
     }
 
-    /// A x by way of the factors.
+    /// L D Lᵀ x, where L is a product of interchanges and of elementary matrices for each block of D.
+    fn through_blocks(&self) -> Vector {
+        let (n, mut y, mut blocks) = (self.a.cols, self.x.clone(), Vec::<Range<usize>>::new());
+        while let first = blocks.last().map_or(0, |block| block.end)
+            && first < n
+        {
+            blocks.push(first..n.min(first + if self.pivots[first] < 0 { 2 } else { 1 }));
+        }
+        for block in &blocks {
+            y.swap(block.end - 1, self.pivot(block.start, n));
+            let columns: Vec<Vector> = block.clone().map(|col| self.a.column(col)).collect();
+            let below = |column: &Vector| (block.end..n).map(|row| column[row] * y[row]).sum::<Complex64>();
+            let along: Vector = block.clone().zip(&columns).map(|(col, column)| y[col] + below(column)).collect();
+            let d = |i: usize, j: usize| columns[i.min(j)][block.start + i.max(j)];
+            (0..block.len()).for_each(|i| y[block.start + i] = (0..block.len()).map(|j| d(i, j) * along[j]).sum());
+        }
+        for block in blocks.into_iter().rev() {
+            for col in block.clone() {
+                let (column, factor) = (self.a.column(col), y[col]);
+                (block.end..n).for_each(|row| y[row] += column[row] * factor);
+            }
+            y.swap(block.end - 1, self.pivot(block.start, n));
+        }
+        y
+    }
+
+    /// The vector that A is applied to. For the Hessenberg form it is Q x, since A Q = Q H.
+    fn argument_of_check(&self) -> Vector {
+        if self.method == Factors::Hessenberg { reflect(&self.a, &self.tau, 1, self.x.clone()) } else { self.x.clone() }
+    }
+
+    /// A times that vector, by way of the factors.
     fn through_factors(&self) -> Vector {
         let (a, x) = (&self.a, &self.x);
         match self.method {
@@ -59,10 +99,22 @@ impl Factorization {
                 y
             }
             Factors::Cholesky => a.times(Lower, &a.mirrored_times(Lower, true, x)),
-            Factors::Qr => reflect(a, &self.tau, a.times(Upper, x)),
+            Factors::Qr => reflect(a, &self.tau, 0, a.times(Upper, x)),
             Factors::PivotedQr => {
                 let permuted: Vector = (0..a.cols).map(|col| x[self.pivot(col, a.cols)]).collect();
-                reflect(a, &self.tau, a.times(Upper, &permuted))
+                reflect(a, &self.tau, 0, a.times(Upper, &permuted))
+            }
+            Factors::PivotedCholesky => {
+                let permuted: Vector = (0..a.cols).map(|col| x[self.pivot(col, a.cols)]).collect();
+                let (product, mut y) = (a.times(Lower, &a.mirrored_times(Lower, true, &permuted)), x.clone());
+                product.into_iter().enumerate().for_each(|(row, value)| y[self.pivot(row, a.cols)] = value);
+                y
+            }
+            Factors::Indefinite => self.through_blocks(),
+            Factors::Hessenberg => {
+                let mut y = a.times(Upper, x);
+                a.each(Lower, |row, col, value| y[row] += value * x[col] * f64::from(row == col + 1));
+                reflect(a, &self.tau, 1, y)
             }
         }
     }
@@ -79,7 +131,10 @@ impl Problem for Factorization {
         match parameter {
             "uplo" => Letter(b'L'),
             "m" | "lda" => Int(self.a.rows),
-            "n" => Int(self.a.cols),
+            "n" | "ihi" => Int(self.a.cols),
+            "ilo" => Int(1),
+            "rcond" => Number(Scalar::real(-1.0)),
+            "rank" => Array(self.pivots[self.a.cols..].as_mut_ptr() as usize),
             "a" => self.a.argument(),
             "tau" => self.tau.argument(),
             "ipiv" | "jpvt" => Array(self.pivots.as_mut_ptr() as usize),
@@ -88,7 +143,7 @@ impl Problem for Factorization {
     }
 
     fn error(&self) -> f64 {
-        let error = || relative_error(&self.through_factors(), &self.input.times(Full, &self.x));
+        let error = || relative_error(&self.through_factors(), &self.input.times(Full, &self.argument_of_check()));
         self.workspace.unless_failed(error) / self.a.roundoff()
     }
 
@@ -101,7 +156,8 @@ impl Problem for Factorization {
             Factors::Lu => Factor::Getrf { a, pivots: pipeline.scratch(INTEGER, n, 1)? },
             Factors::Cholesky => Factor::Potrf { a: a.with_part(Lower), info: pipeline.scratch(INTEGER, 1, 1)? },
             Factors::Qr => Factor::Geqrf { a, tau: pipeline.scratch(precision, n, 1)? },
-            Factors::PivotedQr => return Err(Error::Unsupported),
+            Factors::Indefinite => Factor::Sytrf { a: a.with_part(Lower), pivots: pipeline.scratch(INTEGER, n, 1)? },
+            Factors::PivotedQr | Factors::PivotedCholesky | Factors::Hessenberg => return Err(Error::Unsupported),
         };
         time_factorization(pipeline, input, a, factor)
     }

@@ -14,6 +14,7 @@ pub enum Kind {
     Spectrum(Values),
     System(Given, Goal),
     Reflection(Reflectors),
+    Sylvester(),
     /// Only R's library has the routine.
     NeedsR(),
 }
@@ -27,6 +28,7 @@ macro_rules! kinds {
     (Spectrum($values:ident)) => { Kind::Spectrum(Values::$values) };
     (System($given:ident, $goal:ident)) => { Kind::System(Given::$given, Goal::$goal) };
     (Reflection($reflectors:ident)) => { Kind::Reflection(Reflectors::$reflectors) };
+    (Sylvester()) => { Kind::Sylvester() };
     (NeedsR()) => { Kind::NeedsR() };
 }
 

@@ -6,6 +6,7 @@ mod kind;
 mod product;
 mod reflection;
 mod spectrum;
+mod sylvester;
 mod system;
 mod workspace;
 
@@ -20,6 +21,7 @@ use offblas_core::transfer::Pipeline;
 use product::Product;
 use reflection::Reflection;
 use spectrum::Spectrum;
+use sylvester::Sylvester;
 use system::System;
 
 /// LAPACK's threshold for an error in units of roundoff.
@@ -51,6 +53,7 @@ pub fn new(case: &Case) -> Option<Box<dyn Problem>> {
         Kind::Spectrum(values) => Box::new(Spectrum::new(case, values)?),
         Kind::System(given, goal) => Box::new(System::new(case, given, goal)?),
         Kind::Reflection(reflectors) => Box::new(Reflection::new(case, reflectors)?),
+        Kind::Sylvester() => Box::new(Sylvester::new(case)?),
         Kind::NeedsR() => return None,
     })
 }

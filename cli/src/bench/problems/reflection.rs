@@ -13,10 +13,10 @@ pub enum Reflectors {
     Apply,
 }
 
-/// Q y, for the Q that geqrf leaves below the diagonal.
-pub fn reflect(reflectors: &Dense, tau: &Dense, mut y: Vector) -> Vector {
-    for (col, tau) in tau.column(0).into_iter().enumerate().rev() {
-        let mut v = reflectors.column(col).split_off(col);
+/// Q y, for reflectors that start so many rows `below` the diagonal.
+pub fn reflect(reflectors: &Dense, tau: &Dense, below: usize, mut y: Vector) -> Vector {
+    for (col, tau) in tau.column(0).into_iter().enumerate().take(y.len() - below).rev() {
+        let (mut v, col) = (reflectors.column(col).split_off(col + below), col + below);
         v[0] = Complex64::ONE;
         let dot: Complex64 = v.iter().zip(&y[col..]).map(|(v, y)| v.conj() * y).sum();
         y[col..].iter_mut().zip(v).for_each(|(y, v)| *y -= tau * dot * v);
@@ -49,7 +49,7 @@ impl Reflection {
         let mut tau = Dense::blank(precision, k, 1)?;
         tau.set_real_parts(|index| 2.0 / squares[index]);
         let (result, workspace) = (Dense::blank(precision, m, n)?, Workspace::new(m, n, 0)?);
-        Some(Self { expected: reflect(stored, &tau, before), reflectors, tau, input, result, workspace, x })
+        Some(Self { expected: reflect(stored, &tau, 0, before), reflectors, tau, input, result, workspace, x })
     }
 }
 

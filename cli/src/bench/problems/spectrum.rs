@@ -138,7 +138,7 @@ impl Problem for Spectrum {
             "w" if self.method == Values::General => self.values.argument(),
             "wi" => self.values.column_argument(1),
             "w" | "s" => self.reals.argument(),
-            "isuppz" => Array(self.integers.as_mut_ptr() as usize),
+            "isuppz" | "ifail" => Array(self.integers.as_mut_ptr() as usize),
             "found" => Array(self.integers[2 * self.a.cols..].as_mut_ptr() as usize),
             _ => self.workspace.argument(parameter),
         }

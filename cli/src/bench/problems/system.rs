@@ -15,6 +15,9 @@ pub enum Given {
     General,
     Tall,
     Definite,
+    Indefinite,
+    /// L D Lᵀ or L D Lᴴ, with the identity for D and no interchanges.
+    IndefiniteFactors,
     LuFactors,
     CholeskyFactor,
     Triangle,
@@ -33,6 +36,7 @@ pub enum Goal {
 pub struct System {
     given: Given,
     goal: Goal,
+    conjugates: bool,
     /// A and B, and the copies that the routine gets.
     inputs: [Dense; 2],
     a: Dense,
@@ -43,6 +47,7 @@ pub struct System {
     reals: Dense,
     /// Pivots, and then the rank.
     integers: Vec<i32>,
+    free_columns: Vec<i32>,
     workspace: Workspace,
     x: Vector,
 }
@@ -53,8 +58,10 @@ impl System {
         let (m, n) = (case.dims[0], case.dims[usize::from(given == Given::Tall)]);
         let sides = if goal == Goal::Solution { *case.dims.last()? } else { 0 };
         let (mut a, b) = (Dense::random(precision, m, n, rng)?, Dense::random(precision, m, sides, rng)?);
-        let is_random = matches!(given, Given::General | Given::Tall);
-        if !is_random {
+        let is_random = matches!(given, Given::General | Given::Tall | Given::Indefinite);
+        if given == Given::Indefinite {
+            a.mirror(false);
+        } else if !is_random {
             // With ones on its diagonal, each triangle of this is well conditioned and can stand for a factor.
             a.make_definite();
             a.divide_by(a.column(0)[0].re);
@@ -62,11 +69,13 @@ impl System {
         Some(Self {
             given,
             goal,
+            conjugates: !case.name.family.starts_with("sy"),
             inputs: [a, b],
             a: Dense::blank(precision, m, n)?,
             b: Dense::blank(precision, m, sides)?,
             size: if is_random { (m as f64).sqrt() } else { 1.0 },
             reals: Dense::blank(precision.real(), n, 1)?,
+            free_columns: vec![0; n],
             integers: (1..).take(n + 1).collect(),
             workspace: Workspace::new(m, n + sides, if given == Given::Tall { 2 * n * sides } else { 0 })?,
             x: random_vector(if goal == Goal::Solution { sides } else { n }, rng),
@@ -76,9 +85,11 @@ impl System {
     fn a_times(&self, y: &[Complex64]) -> Vector {
         let a = &self.inputs[0];
         match self.given {
-            Given::General | Given::Tall | Given::Definite => a.times(Full, y),
+            Given::General | Given::Tall | Given::Definite | Given::Indefinite => a.times(Full, y),
             Given::LuFactors => a.times(Lower, &a.times(Upper, y)),
-            Given::CholeskyFactor => a.times(Lower, &a.mirrored_times(Lower, true, y)),
+            Given::CholeskyFactor | Given::IndefiniteFactors => {
+                a.times(Lower, &a.mirrored_times(Lower, self.conjugates, y))
+            }
             Given::Triangle => a.times(Lower, y),
         }
     }
@@ -88,7 +99,9 @@ impl System {
         let (a, x) = (&self.a, &self.x);
         let (mut y, expected) = match (self.goal, self.given) {
             (Goal::Solution, _) => (self.b.times(Full, x), self.inputs[1].times(Full, x)),
-            (_, Given::CholeskyFactor) => (a.symmetric_times(Lower, true, x), x.clone()),
+            (_, Given::CholeskyFactor | Given::IndefiniteFactors) => {
+                (a.symmetric_times(Lower, self.conjugates, x), x.clone())
+            }
             (_, given) => (a.times(if given == Given::Triangle { Lower } else { Full }, x), x.clone()),
         };
         y.truncate(a.cols);
@@ -106,6 +119,7 @@ impl Problem for System {
         self.a.assign(&self.inputs[0]);
         self.b.assign(&self.inputs[1]);
         self.reals.poison();
+        self.free_columns.fill(0);
     }
 
     fn argument(&mut self, parameter: &str) -> Argument {
@@ -122,6 +136,7 @@ impl Problem for System {
             // gelsd's is a cut-off, and this asks for the roundoff.
             "rcond" if self.goal == Goal::Solution => Number(Scalar::real(-1.0)),
             "rcond" | "s" => self.reals.argument(),
+            "jpvt" => Array(self.free_columns.as_mut_ptr() as usize),
             "ipiv" => Array(self.integers.as_mut_ptr() as usize),
             "rank" => Array(self.integers[self.a.cols..].as_mut_ptr() as usize),
             _ => self.workspace.argument(parameter),

@@ -1,0 +1,150 @@
+//! cuSOLVER's 64-bit interface, which CUDA 10 lacks. It takes matrices of 2³¹ elements and more, and newer toolkits have
+//! their fastest eigensolver only there.
+
+use super::parameters::at;
+use super::solver::{LOWER, Solver};
+use super::symbols::call;
+use super::workspace::Workspace;
+use crate::device::{Error, INTEGER, Result};
+use crate::matrix::{Gpu, Matrix, Shape};
+use crate::scalar::Precision;
+use cudarc::cusolver::sys::{self as dn, cublasOperation_t, cudaDataType, cusolverEigMode_t};
+use cudarc::driver::sys as cu;
+
+type M = Matrix<Gpu>;
+
+pub fn data_type(precision: Precision) -> cudaDataType {
+    match precision {
+        Precision::Single => cudaDataType::CUDA_R_32F,
+        Precision::Double => cudaDataType::CUDA_R_64F,
+        Precision::Complex => cudaDataType::CUDA_C_32F,
+        Precision::DoubleComplex => cudaDataType::CUDA_C_64F,
+    }
+}
+
+/// Host workspace, aligned for any element.
+pub fn host_work(bytes: usize) -> Result<Vec<u128>> {
+    let mut work = Vec::new();
+    work.try_reserve_exact(bytes / size_of::<u128>() + 1).map_err(|_| Error::OutOfMemory)?;
+    Ok(work)
+}
+
+/// Rows, columns, leading dimension and element type.
+fn shape(a: M) -> (i64, i64, i64, cudaDataType) {
+    (a.rows() as i64, a.cols() as i64, a.ld() as i64, data_type(a.precision()))
+}
+
+/// Asks a routine for its workspaces, and runs it to its end with them. `$extra` more bytes are reserved at `$at`.
+macro_rules! with_workspaces {
+    (
+        $solver:expr, $workspace:expr, $sizes:ident($($asked:expr),*), $at:ident = $extra:expr,
+        $routine:ident($($given:expr),*), $info:expr
+    ) => {{
+        let (handle, params) = ($solver.handle, $solver.params.ok_or(Error::Unsupported)?);
+        let (mut on_device, mut on_host) = (0, 0);
+        call!(dn::$sizes(handle, params, $($asked,)* &mut on_device, &mut on_host))?;
+        let ([work, $at], mut host) = ($workspace.reserve([on_device, $extra])?, host_work(on_host)?);
+        let queued = call!(dn::$routine(
+            handle, params, $($given,)* work as _, on_device, host.as_mut_ptr().cast(), on_host, $info
+        ));
+        // The routine may use the host's workspace until then.
+        queued.and(call!(cu::cuStreamSynchronize($solver.stream))).map(|()| $at)
+    }};
+}
+
+/// Each body is foreign calls on matrices that the caller vouches for, and on workspace of the size that the routine asks for.
+#[allow(unsafe_op_in_unsafe_fn)]
+impl Solver {
+    /// Copies the low halves of `count` pivots between arrays whose integers have these sizes.
+    unsafe fn copy_pivots(&self, count: usize, from: (usize, usize), to: (usize, usize)) -> Result<()> {
+        let row =
+            |(address, bytes): (usize, usize)| Shape::new(INTEGER, 1, count, bytes / size_of::<i32>()).at(Gpu(address));
+        let device = cu::CUmemorytype::CU_MEMORYTYPE_DEVICE;
+        super::copy::queue(self.stream, row(from), row(to), (device, device))
+    }
+
+    pub(super) unsafe fn large_getrf(&self, a: M, pivots: M, workspace: &mut Workspace) -> Result<()> {
+        let ((m, n, lda, kind), count) = (shape(a), pivots.rows());
+        let wide = with_workspaces!(
+            self,
+            workspace,
+            cusolverDnXgetrf_bufferSize(m, n, kind, at(a), lda, kind),
+            wide = count * size_of::<i64>(),
+            cusolverDnXgetrf(m, n, kind, at(a), lda, wide as _, kind),
+            self.info
+        )?;
+        self.copy_pivots(count, (wide, size_of::<i64>()), (pivots.address(), size_of::<i32>()))
+    }
+
+    pub(super) unsafe fn large_getrs(
+        &self,
+        op: cublasOperation_t,
+        [a, pivots, b]: [M; 3],
+        workspace: &mut Workspace,
+    ) -> Result<()> {
+        let ((n, _, lda, kind), (_, nrhs, ldb, _), count) = (shape(a), shape(b), pivots.rows());
+        let (params, [wide]) = (self.params.ok_or(Error::Unsupported)?, workspace.reserve([count * size_of::<i64>()])?);
+        call!(cu::cuMemsetD32Async(wide as _, 0, 2 * count, self.stream))?;
+        self.copy_pivots(count, (pivots.address(), size_of::<i32>()), (wide, size_of::<i64>()))?;
+        call!(dn::cusolverDnXgetrs(
+            self.handle,
+            params,
+            op,
+            n,
+            nrhs,
+            kind,
+            at(a),
+            lda,
+            wide as _,
+            kind,
+            at(b),
+            ldb,
+            self.info
+        ))
+    }
+
+    pub(super) unsafe fn large_potrf(&self, a: M, info: *mut i32, workspace: &mut Workspace) -> Result<()> {
+        let (n, _, lda, kind) = shape(a);
+        with_workspaces!(
+            self,
+            workspace,
+            cusolverDnXpotrf_bufferSize(LOWER, n, kind, at(a), lda, kind),
+            unused = 0,
+            cusolverDnXpotrf(LOWER, n, kind, at(a), lda, kind),
+            info
+        )
+        .map(drop)
+    }
+
+    pub(super) unsafe fn large_geqrf(&self, a: M, tau: M, workspace: &mut Workspace) -> Result<()> {
+        let (m, n, lda, kind) = shape(a);
+        with_workspaces!(
+            self,
+            workspace,
+            cusolverDnXgeqrf_bufferSize(m, n, kind, at(a), lda, kind, at(tau), kind),
+            unused = 0,
+            cusolverDnXgeqrf(m, n, kind, at(a), lda, kind, at(tau), kind),
+            self.info
+        )
+        .map(drop)
+    }
+
+    pub(super) unsafe fn large_syevd(
+        &self,
+        a: M,
+        w: M,
+        job: cusolverEigMode_t,
+        workspace: &mut Workspace,
+    ) -> Result<()> {
+        let ((n, _, lda, kind), real) = (shape(a), data_type(w.precision()));
+        with_workspaces!(
+            self,
+            workspace,
+            cusolverDnXsyevd_bufferSize(job, LOWER, n, kind, at(a), lda, real, at(w), kind),
+            unused = 0,
+            cusolverDnXsyevd(job, LOWER, n, kind, at(a), lda, real, at(w), kind),
+            self.info
+        )
+        .map(drop)
+    }
+}
