@@ -62,7 +62,7 @@ fn every_routine_has_an_estimate_and_the_shortcut_skips_none_that_would_win() {
             let work = example.work().unwrap();
             let shortcut =
                 if work.bytes_shared.is_some() { cost::small_product_bulk(core_flops) } else { cost::SMALL_BULK };
-            assert!(example.bulk() >= shortcut, "{name} wins from {least}");
+            assert!(example.size().bulk >= shortcut, "{name} wins from {least}");
         }
     }
 }

@@ -37,6 +37,8 @@ pub(super) struct Stage {
     pub columns: f64,
     /// The most threads that the CPU can keep busy.
     most_threads: f64,
+    /// How many more times the CPU runs it.
+    pub repeats: f64,
 }
 
 impl Stage {
@@ -58,7 +60,14 @@ pub struct Effort {
 impl Effort {
     pub fn of(algorithm: Algorithm, terms: f64, columns: f64) -> Self {
         let most_threads = algorithm.most_threads();
-        Self::default().with(Stage { algorithm, placement: Placement::Either, terms, columns, most_threads })
+        Self::default().with(Stage {
+            algorithm,
+            placement: Placement::Either,
+            terms,
+            columns,
+            most_threads,
+            repeats: 0.0,
+        })
     }
 
     /// A product whose result has this many `elements`, each a sum of `length` terms.
@@ -88,7 +97,14 @@ impl Effort {
             terms: solves * order * order * sides / 2.0,
             columns: solves * order,
             most_threads: (sides / SIDES_PER_THREAD).max(1.0),
+            repeats: 0.0,
         })
+    }
+
+    /// For the CPU's stages in `count` such calls.
+    pub fn repeated(self, count: usize) -> Self {
+        let all = self.map(|stage| Stage { repeats: count as f64 - 1.0, ..stage });
+        Self { cpu_delay: self.cpu_delay * count as f64, ..all }
     }
 
     /// Says how many vectors these reflectors are applied to. Gathering the reflectors into blocks is extra work,

@@ -49,7 +49,7 @@ pub fn decide(work: &Work, machine: &Machine, settings: &Settings, mode: Mode) -
 fn on_cpu(work: &Work, machine: &Machine) -> f64 {
     let (mut computing, mut threads) = (0.0, 1.0f64);
     for stage in work.effort.stages(&[Placement::Either, Placement::CpuOnly]) {
-        computing += stage_on_cpu(stage, work.name.precision, machine);
+        computing += stage_on_cpu(stage, work.name.precision, machine) * (1.0 + stage.repeats);
         threads = threads.max(stage.threads(&machine.cpu));
     }
     let bytes_read = work.bytes_moved - work.bytes_returned;

@@ -49,4 +49,14 @@ impl Work {
         }
         work
     }
+
+    /// With the operands of `count` such calls, on one device and whole.
+    pub fn repeated(self, count: usize) -> Self {
+        let mut all = Self { has_panels: false, bytes_shared: None, ..self };
+        let Self { bytes_moved, bytes_returned, bytes_held, bytes_saved, bytes_spanned, .. } = &mut all;
+        for bytes in [bytes_moved, bytes_returned, bytes_held, bytes_saved, bytes_spanned] {
+            *bytes *= count as f64;
+        }
+        all
+    }
 }

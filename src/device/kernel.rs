@@ -1,5 +1,6 @@
 //! The computations a device can run. Sizes and precision come from the views.
 
+use super::batched::{Batched, Stack};
 use crate::matrix::{Gpu, Matrix, Op, Side};
 use crate::scalar::{Precision, Scalar};
 
@@ -70,9 +71,10 @@ pub enum Kernel {
         a: M,
         by: M,
     },
-    /// The square of each element of a real column.
-    Square {
+    /// `to = diag(by) from`
+    ScaleRows {
         from: M,
+        by: M,
         to: M,
     },
     Zero {
@@ -90,6 +92,7 @@ pub enum Kernel {
         to: M,
     },
     Factor(Factor),
+    Batched(Batched),
 }
 
 impl Kernel {
@@ -99,7 +102,9 @@ impl Kernel {
         match *self {
             Self::Gemm { a, b, c, .. } | Self::Symm { a, b, c, .. } | Self::Trmm { a, b, c, .. } => vec![a, b, c],
             Self::Gram { a, c: b, .. } | Self::Trsm { a, b, .. } | Self::ScaleColumns { a, by: b } => vec![a, b],
-            Self::Copy { from, to, .. } | Self::CopyTriangle { from, to } | Self::Square { from, to } => vec![from, to],
+            Self::Copy { from, to, .. } | Self::CopyTriangle { from, to } => vec![from, to],
+            Self::ScaleRows { from, by, to } => vec![from, by, to],
+            Self::Batched(batched) => batched.stacks().iter().map(Stack::column).collect(),
             Self::Zero { c } => vec![c],
             Self::Factor(factor) => match factor {
                 Getrf { a, pivots: b } | Potrf { a, info: b } | Syevd { a, w: b, .. } => vec![a, b],
@@ -133,7 +138,8 @@ impl Kernel {
             Self::Gram { op, a, c, .. } => is(c, square(c)) && op.orient(a.rows(), a.cols()).0 == c.rows(),
             Self::Trsm { side, a, b, .. } => stands_beside(a, side, b),
             Self::ScaleColumns { a, by } => is(by, (a.cols(), 1)),
-            Self::Square { from, to } => [from, to].into_iter().all(|m| holds(m, to.rows(), precision.real())),
+            Self::ScaleRows { from, by, to } => is(by, (from.rows(), 1)) && is(to, (from.rows(), from.cols())),
+            Self::Batched(batched) => batched.is_consistent(),
             Self::Zero { .. } => true,
             Self::Copy { op, from, to } => is(to, op.orient(from.rows(), from.cols())),
             Self::CopyTriangle { from, to } => is(from, square(from)) && is(to, square(from)),

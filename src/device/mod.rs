@@ -1,5 +1,6 @@
 //! What the pipeline needs from a GPU: memory, three ordered streams, and kernels.
 
+mod batched;
 mod budget;
 pub mod cuda;
 mod driver_files;
@@ -7,6 +8,7 @@ mod driver_files;
 pub mod emulated;
 mod kernel;
 
+pub use batched::{Batched, Stack};
 pub use budget::Budget;
 pub use driver_files::{close_after_exit, disown};
 pub use kernel::{Factor, Feature, INTEGER, Kernel};

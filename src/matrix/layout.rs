@@ -73,6 +73,21 @@ impl Shape {
         Self { memory: (), precision, rows, cols, row_stride: 1, col_stride: ld, part: Part::Full, diagonal: 0 }
     }
 
+    /// With so many elements from one row to the next, and from one column to the next. `None` if two elements could
+    /// share a place.
+    pub fn strided(precision: Precision, rows: usize, cols: usize, strides: (usize, usize)) -> Option<Self> {
+        // The stride of a single row or column may be anything.
+        let (row_stride, col_stride) = match (rows, cols) {
+            (..=1, ..=1) => (1, 1),
+            (..=1, _) => (1, strides.1),
+            (_, ..=1) => (strides.0, strides.0.checked_mul(rows)?),
+            _ => strides,
+        };
+        let shape = Self { row_stride, col_stride, ..Self::new(precision, rows, cols, rows) };
+        let stored = shape.as_stored().1;
+        (stored.row_stride > 0 && stored.col_stride >= stored.row_stride.checked_mul(stored.rows)?).then_some(shape)
+    }
+
     /// The same elements, column-major and with no padding.
     pub fn packed(self) -> Self {
         Self { row_stride: 1, col_stride: self.rows.max(1), ..self }
@@ -214,6 +229,11 @@ impl<M: Memory> Matrix<M> {
             diagonal: -diagonal,
             ..*self
         }
+    }
+
+    /// The matrix or its transpose, whichever has its elements in the order of its columns, and the operation between them.
+    pub fn as_stored(&self) -> (Op, Self) {
+        if self.row_stride > self.col_stride { (Op::Transpose, self.transposed()) } else { (Op::Plain, *self) }
     }
 
     /// The elements of a contiguous column, as a matrix with no padding.

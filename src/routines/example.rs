@@ -2,7 +2,9 @@
 
 use super::arguments::Arguments;
 use super::catalog::{entry, signature};
+use super::driver::Size;
 use super::functions::{self, Function};
+use super::lapack::gufuncs::stacks;
 use super::source::Source;
 use crate::cost::{Reason, Work};
 use crate::cpu::Provider;
@@ -20,6 +22,8 @@ pub struct Example {
     pub dimensions: Vec<(&'static str, i64)>,
     /// Where one is not given, A stands on the left, C is only written, and vectors are wanted.
     pub options: Vec<(&'static str, u8)>,
+    /// How many such calls NumPy makes as one, on a stack of matrices.
+    pub batch: usize,
 }
 
 fn unknown(routine: &str) -> String {
@@ -56,7 +60,7 @@ impl Example {
     /// The `sizes` are repeated if there are too few.
     pub fn of(name: Name, sizes: &[i64]) -> Self {
         let dimensions = signature(name).dimensions.iter().copied().zip(sizes.iter().copied().cycle()).collect();
-        Self { name, dimensions, options: vec![] }
+        Self { name, dimensions, options: vec![], batch: 1 }
     }
 
     /// The call of this order by which the routine is benchmarked and calibrated.
@@ -85,12 +89,13 @@ impl Example {
     /// Or the reason for which such a call is never offloaded.
     pub fn work(&self) -> Result<Work, Reason> {
         let source = Source { arguments: &self.arguments(), cpu: &Provider::NOMINAL, memory: None };
-        (signature(self.name).check)(&source).map(|routine| routine.work())
+        let one = (signature(self.name).check)(&source)?.work();
+        Ok(if self.batch > 1 { stacks::work(one, self.batch, self.largest() as usize) } else { one })
     }
 
-    /// See [`super::Size::bulk`].
-    pub fn bulk(&self) -> u64 {
-        (signature(self.name).size)(&self.arguments()).bulk
+    pub fn size(&self) -> Size {
+        let one = (signature(self.name).size)(&self.arguments());
+        Size { bulk: one.bulk.max(1).saturating_mul(self.batch as u64), ..one }
     }
 
     fn sizes(&self) -> [i64; 4] {
@@ -105,7 +110,7 @@ impl Example {
             .map_or(default, |&(_, letter)| letter.to_ascii_uppercase())
     }
 
-    fn arguments(&self) -> Arguments {
+    pub fn arguments(&self) -> Arguments {
         let ([m, n, k, nrhs], ample) = (self.sizes(), i64::MAX);
         let (side, tall) = (self.option("side", b'L'), m.max(n).max(1));
         let rows = if signature(self.name).dimensions[0] == "m" { m } else { n }.max(1);
@@ -133,6 +138,9 @@ impl fmt::Display for Example {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.name)?;
         self.dimensions.iter().try_for_each(|(name, size)| write!(f, " {name}={size}"))?;
+        if self.batch > 1 {
+            write!(f, " batch={}", self.batch)?;
+        }
         self.options.iter().try_for_each(|&(name, letter)| write!(f, " {name}={}", letter as char))
     }
 }

@@ -33,7 +33,7 @@ impl RowNorms {
             let [from, to] = self.flat.map(|flat| flat.corner(reals.rows() * cols.len(), 1));
             let beta = if cols.start == 0 { Scalar::ZERO } else { Scalar::ONE };
             steps.copy(Op::Plain, reals.columns(cols.clone()), from.reshaped(reals.rows(), cols.len()));
-            steps.launch(Kernel::Square { from, to });
+            steps.launch(Kernel::ScaleRows { from, by: from, to });
             let (squares, ones) = (to.reshaped(reals.rows(), cols.len()), self.ones.corner(cols.len(), 1));
             steps.multiply(Op::Plain, squares, ones, beta, self.sums);
         }

@@ -47,8 +47,13 @@ pub fn allocated<T>(value: Option<T>) -> Result<T> {
 
 /// Real `values` for the start of one of the caller's vectors.
 pub fn values_for(vector: OnHost, values: &[f64]) -> Result<Output> {
-    let column = OwnedMatrix::from_fn(vector.precision(), values.len(), 1, |row, _| Scalar::real(values[row]));
-    Ok(Output::Values(vector.corner(values.len(), 1), allocated(column)?))
+    elements_for(vector.corner(values.len(), 1), |row| Scalar::real(values[row]))
+}
+
+/// The `value` at each row of one of the caller's vectors.
+pub fn elements_for(vector: OnHost, value: impl Fn(usize) -> Scalar) -> Result<Output> {
+    let column = OwnedMatrix::from_fn(vector.precision(), vector.rows(), 1, |row, _| value(row));
+    Ok(Output::Values(vector, allocated(column)?))
 }
 
 pub fn degenerate_unless(sound: bool) -> Result<()> {
@@ -93,16 +98,18 @@ impl Steps<'_, '_> {
     }
 
     pub(super) fn load(&mut self, host: OnHost, check: ValueCheck) -> Result<OnGpu> {
-        let gpu = self.like(Op::Plain, host)?.with_part(host.part());
-        self.send(host, gpu, check);
-        Ok(gpu)
+        let (op, stored) = host.as_stored();
+        let gpu = self.like(Op::Plain, stored)?.with_part(stored.part());
+        self.send(stored, gpu, check);
+        Ok(self.under(op, gpu)?.with_part(host.part()))
     }
 
     /// A Hermitian matrix as [`Factor`] takes it.
     pub(super) fn load_hermitian(&mut self, host: OnHost) -> Result<OnGpu> {
-        let gpu = self.like(Op::Plain, host)?;
-        let diagonal = self.real_diagonal(host)?;
-        self.send_hermitian(host, diagonal, gpu)?;
+        let (op, stored) = host.as_stored();
+        let (gpu, diagonal) = (self.like(Op::Plain, host)?, self.real_diagonal(host)?);
+        self.send_hermitian(stored, diagonal, gpu)?;
+        let gpu = self.under(op, gpu)?;
         Ok(self.under(to_lower(host), gpu)?.with_part(Part::Lower))
     }
 
@@ -134,11 +141,16 @@ impl Steps<'_, '_> {
         self.receive(gpu, target.host.block(&gpu.whole()), target, ValueCheck::Finite);
     }
 
+    /// Likewise for a target that may be row-major.
+    pub(super) fn store_strided(&mut self, gpu: OnGpu, target: &Target) -> Result<()> {
+        let (op, stored) = target.host.as_stored();
+        self.under(op, gpu).map(|gpu| self.receive(gpu, stored, target, ValueCheck::Finite))
+    }
+
     /// For a result that needs no preparation ahead of time.
     pub(super) fn store_in(&mut self, gpu: OnGpu, host: OnHost) -> Result<()> {
         let target = self.target(write(host))?;
-        self.store(gpu, &target);
-        Ok(())
+        self.store_strided(gpu, &target)
     }
 
     /// Queues a copy of `gpu`, for [`Pipeline::release`] to return.

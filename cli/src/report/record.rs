@@ -91,6 +91,7 @@ impl Record {
         for (name, size) in &mut call.dimensions {
             *size = fields.number(name)?;
         }
+        call.batch = fields.number("batch").unwrap_or(1);
         for word in fields.0.clone() {
             call.add_option(word);
         }

@@ -13,7 +13,7 @@ use cudarc::driver::sys::{self as cu, CUstream};
 
 pub struct Blas {
     handle: cublas::cublasHandle_t,
-    stream: CUstream,
+    pub(super) stream: CUstream,
     single_math: cublas::cublasMath_t,
     double_math: cublas::cublasMath_t,
     can_emulate: bool,
@@ -64,7 +64,7 @@ impl Blas {
     }
 
     /// The handle, set up for `precision`.
-    fn handle(&self, precision: Precision) -> Result<cublas::cublasHandle_t> {
+    pub(super) fn handle(&self, precision: Precision) -> Result<cublas::cublasHandle_t> {
         let mode = if precision.is_double() { self.double_math } else { self.single_math };
         // SAFETY: the handle is live.
         unsafe { call!(cublas::cublasSetMathMode(self.handle, mode)) }.map(|()| self.handle)
@@ -154,10 +154,10 @@ impl Blas {
                     at(a), ld, at(by), 1, at(a), ld
                 ))
             }
-            Kernel::Square { from, to } => {
-                let (p, n) = (to.precision(), int(to.rows())?);
+            Kernel::ScaleRows { from, by, to } => {
+                let (p, m, n) = (to.precision(), int(to.rows())?, int(to.cols())?);
                 call_in!(p, cublas::[cublasSdgmm cublasDdgmm cublasCdgmm cublasZdgmm](
-                    self.handle(p)?, side(Side::Left), n, 1, at(from), n, at(from), 1, at(to), n
+                    self.handle(p)?, side(Side::Left), m, n, at(from), int(from.ld())?, at(by), 1, at(to), int(to.ld())?
                 ))
             }
             Kernel::Zero { c } => {
@@ -167,7 +167,7 @@ impl Blas {
             }
             Kernel::Copy { op, from, to } => self.copy(op, from, to),
             Kernel::CopyTriangle { from, to } => self.copy_triangle(from, to, workspace),
-            Kernel::Factor(_) => Err(Error::Unsupported),
+            Kernel::Factor(_) | Kernel::Batched(_) => Err(Error::Unsupported),
         }
     }
 

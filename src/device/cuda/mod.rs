@@ -2,6 +2,7 @@
 //! one panics on a missing library and unwraps on drop.
 #![allow(unsafe_code)]
 
+mod batched;
 mod blas;
 mod copy;
 mod defects;
@@ -216,6 +217,11 @@ impl Device for Cuda {
                 Some(Ok(solver)) => unsafe { factor::launch(solver, factor, &self.blas, &mut self.workspace) },
                 _ => Err(Error::Unsupported),
             },
+            Kernel::Batched(kernel) => {
+                let solver = self.solver.get().and_then(|solver| solver.as_ref().ok());
+                // SAFETY: the kernel is consistent, and its matrices outlast it.
+                unsafe { batched::launch(kernel, &self.blas, solver, &mut self.workspace) }
+            }
             // SAFETY: the kernel is consistent, and its matrices outlast it.
             _ => unsafe { self.blas.launch(kernel, &mut self.workspace) },
         }

@@ -17,7 +17,7 @@ type M = Matrix<Gpu>;
 /// A singular value below this many roundoffs of the largest is as good as zero to the polar iteration.
 const NEGLIGIBLE: f64 = 16.0;
 
-fn job(vectors: bool) -> cusolverEigMode_t {
+pub(super) fn job(vectors: bool) -> cusolverEigMode_t {
     if vectors { cusolverEigMode_t::CUSOLVER_EIG_MODE_VECTOR } else { cusolverEigMode_t::CUSOLVER_EIG_MODE_NOVECTOR }
 }
 

@@ -4,7 +4,7 @@ use super::faults::Faults;
 use super::memory::Memory;
 use crate::cpu;
 use crate::cpu::fortran::{self, Argument, Argument::*};
-use crate::device::{Error, Factor, Kernel, Result};
+use crate::device::{Batched, Error, Factor, Kernel, Result};
 use crate::matrix::{Gpu, MatMut, Matrix, Op, OwnedMatrix, Part, Raw, Side};
 use crate::scalar::{Precision, Scalar};
 use std::collections::BTreeMap;
@@ -27,7 +27,12 @@ pub fn run(kernel: &Kernel, memory: &Memory, faults: &Faults) -> Result<()> {
 
 fn decomposition_outputs(kernel: &Kernel) -> Vec<M> {
     use Factor::*;
-    let Kernel::Factor(factor) = *kernel else { return vec![] };
+    let factor = match *kernel {
+        Kernel::Factor(factor) => factor,
+        Kernel::Batched(Batched::Getrf { a, .. } | Batched::Potrf { a, .. }) => return vec![a.at(a.count - 1)],
+        Kernel::Batched(Batched::Syevd { a, w, .. }) => return vec![a.at(a.count - 1), w.at(0)],
+        _ => return vec![],
+    };
     match factor {
         Getrf { a, pivots: other } | Geqrf { a, tau: other } | Syevd { a, w: other, vectors: true } => vec![a, other],
         Potrf { a, .. } | Sytrf { a, .. } | Orgqr { a, .. } => vec![a],
@@ -71,9 +76,9 @@ impl Context<'_> {
             Kernel::ScaleColumns { a, by } => for col in 0..a.cols() {
                 self.call("scal", &[rows(a), Number(self.view(by).as_ref().get(col, 0)), at(a.columns(col..col + 1)), Int(1)]);
             },
-            Kernel::Square { from, to } => {
-                let from = self.view(from);
-                self.view(to).fill(|row, _| from.as_ref().get(row, 0) * from.as_ref().get(row, 0));
+            Kernel::ScaleRows { from, by, to } => {
+                let (from, by) = (self.view(from), self.view(by));
+                self.view(to).fill(|row, col| by.as_ref().get(row, 0) * from.as_ref().get(row, col));
             }
             Kernel::Zero { c } => self.view(c).fill(|_, _| Scalar::ZERO),
             Kernel::Copy { op, from, to } => {
@@ -88,7 +93,25 @@ impl Context<'_> {
                 self.call("lacpy", &[uplo(from), rows(to), rows(to), at(from), ld(from), at(to), ld(to)]);
             }
             Kernel::Factor(factor) => return self.factor(factor),
+            Kernel::Batched(batched) => return (0..batched.count()).try_for_each(|at| self.one_of(batched.cut(at..at + 1))),
         }
+        Ok(())
+    }
+
+    fn one_of(&self, batched: Batched) -> Result<()> {
+        let (factor, info) = match batched {
+            Batched::Gemm { op_a, a, op_b, b, beta, c } => {
+                return self.run(&Kernel::Gemm { alpha: Scalar::ONE, op_a, a: a.first, op_b, b: b.first, beta, c: c.first });
+            }
+            Batched::Getrs { a, pivots, b } => {
+                return self.factor(Factor::Getrs { op: Op::Plain, a: a.first, pivots: pivots.first, b: b.first });
+            }
+            Batched::Potrf { a, info } => return self.factor(Factor::Potrf { a: a.first, info: info.first }),
+            Batched::Getrf { a, pivots, info } => (Factor::Getrf { a: a.first, pivots: pivots.first }, info),
+            Batched::Syevd { a, w, info } => (Factor::Syevd { a: a.first, w: w.first, vectors: true }, info),
+        };
+        let failed = OwnedMatrix::of_integers(&[self.factor(factor).is_err().into()]).expect("memory");
+        self.view(info.first).assign(failed.as_ref());
         Ok(())
     }
 

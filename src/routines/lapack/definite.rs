@@ -2,10 +2,10 @@
 
 use super::verify;
 use crate::device::{Factor, INTEGER, Kernel, Result};
-use crate::matrix::{Block, Op, OwnedMatrix, Part, Side, ranges};
+use crate::matrix::{Block, MatRef, Op, Part, Side, ranges};
 use crate::routines::steps::{OnGpu, OnHost, Steps, degenerate_unless, noise, to_lower, update};
 use crate::scalar::Scalar;
-use crate::transfer::ValueCheck;
+use crate::transfer::{Target, ValueCheck};
 use std::ops::Range;
 
 /// For a smaller matrix, the panels' extra kernels take longer than the copies that they hide.
@@ -34,6 +34,12 @@ impl Definite {
     /// Loads and factors `a`, and queues the factor for the caller's own triangle. A panel needs only those before it,
     /// so it is factored while later ones go up and earlier ones come back.
     pub fn factor(steps: &mut Steps, a: OnHost) -> Result<Self> {
+        let target = steps.target(update(a))?;
+        Self::factor_for(steps, a, Some(target))
+    }
+
+    /// Without a target, the factor stays on the device.
+    pub fn factor_for(steps: &mut Steps, a: OnHost, target: Option<Target>) -> Result<Self> {
         let (n, op, panels) = (a.rows(), to_lower(a), if a.bytes() >= PANELS_FROM_BYTES { PANELS } else { 1 });
         let width = n.div_ceil(panels).next_multiple_of(WIDTH_STEP).min(steps.limits().panel.unwrap_or(n)).min(n);
         // The check needs A, and multiplying each panel before it is factored would hold up the next kernels. So A is
@@ -42,7 +48,7 @@ impl Definite {
         let (lower, kept) = (array.columns(0..n), array.columns(width..n + width));
         let stored = if op == Op::Plain { lower } else { steps.like(Op::Plain, a)? };
         let infos = steps.scratch(INTEGER, n.div_ceil(width), 1)?;
-        let (reals, target) = (steps.real_diagonal(a)?, steps.target(update(a))?);
+        let reals = steps.real_diagonal(a)?;
         steps.zero(infos);
         for (index, cols) in ranges(0..n, width).enumerate() {
             let block = Block::under(op, cols.start..n, cols.clone());
@@ -54,10 +60,11 @@ impl Definite {
             }
             steps.copy(Op::Adjoint, panel, kept.block(&Block::new(cols.clone(), cols.start..n)));
             factor_panel(steps, lower, cols, infos.cut(Side::Left, index..index + 1));
+            let Some(target) = &target else { continue };
             if op != Op::Plain {
                 steps.copy(op, panel, as_stored);
             }
-            steps.receive(as_stored, host, &target, ValueCheck::Finite);
+            steps.receive(as_stored, host, target, ValueCheck::Finite);
         }
         let diagonal = steps.copy_of(Op::Transpose, kept.diagonal())?;
         let (x, ax) = steps.probe_hermitian(kept.with_part(Part::Upper))?;
@@ -76,17 +83,17 @@ impl Definite {
         let [found, ax, pivots, before] = steps.fetch_all([self.x, self.ax, pivots, self.diagonal])?;
         degenerate_unless(steps.release(infos)?.integers().iter().all(|&info| info == 0))?;
         let [pivots, before] = [pivots, before].map(|values| Vec::from_iter(values.values().map(|value| value.re)));
-        check_factor([found, ax], &pivots, &before)
+        check_factor([found.as_ref(), ax.as_ref()], &pivots, &before)
     }
 }
 
 /// Compares L Lᴴ X with A X, given the diagonals of L and of A.
-pub fn check_factor([found, ax]: [OwnedMatrix; 2], pivots: &[f64], before: &[f64]) -> Result<()> {
-    let floor = noise(ax.shape().precision(), pivots.len());
+pub fn check_factor([found, ax]: [MatRef; 2], pivots: &[f64], before: &[f64]) -> Result<()> {
+    let floor = noise(ax.precision(), pivots.len());
     degenerate_unless(
         pivots.iter().zip(before).all(|(pivot, &before)| before > 0.0 && pivot * pivot > floor * before),
     )?;
-    verify::agrees(found.as_ref(), |row, col| ax.get(row, col), pivots.len(), verify::largest(before.iter().copied()))
+    verify::agrees(found, |row, col| ax.get(row, col), pivots.len(), verify::largest(before.iter().copied()))
 }
 
 /// Turns `cols` of `lower` into the factor's. The columns before them already are.

@@ -3,14 +3,14 @@
 use super::lu::Lu;
 use super::traces::{Traces, squared_norm};
 use super::verify::{self, PROBES};
-use crate::caller::{Output, Outputs};
+use crate::caller::Outputs;
 use crate::cost::{Algorithm, Effort, Reason};
 use crate::device::{Error, Factor, Feature, Result};
-use crate::matrix::{MatRef, Op, Operand, OwnedMatrix, Side};
+use crate::matrix::{MatRef, Op, Operand, OwnedMatrix};
 use crate::routines::arguments::Array;
 use crate::routines::driver::Driver;
 use crate::routines::source::{Checked, Source, ensure, wants};
-use crate::routines::steps::{OnGpu, OnHost, Steps, allocated, read, write};
+use crate::routines::steps::{OnGpu, OnHost, Steps, elements_for, read, values_for, write};
 use crate::scalar::Scalar;
 use crate::transfer::ValueCheck;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -100,6 +100,39 @@ fn left_vectors(steps: &mut Steps, right: OnGpu, values: &[Scalar]) -> Result<On
     Ok(b)
 }
 
+/// Eigenvalues, and right vectors as LAPACK stores them, both checked.
+pub(super) struct Eigenpairs {
+    /// It is intact if there are vectors.
+    a: OnGpu,
+    norm: f64,
+    pub values: Vec<Scalar>,
+    pub right: Option<OnGpu>,
+}
+
+impl Eigenpairs {
+    pub fn of(steps: &mut Steps, host: OnHost, with_vectors: bool) -> Result<Self> {
+        let (n, is_complex) = (host.rows(), host.precision().is_complex());
+        if is_complex && is_sparse(steps.view(host)) {
+            return Err(Error::Unsupported);
+        }
+        let a = steps.load(host, ValueCheck::WellScaled)?;
+        let w = steps.scratch(a.precision(), if is_complex { n } else { 2 * n }, 1)?;
+        let right = with_vectors.then(|| steps.like(Op::Plain, a)).transpose()?;
+        let traces = Traces::for_eigenvalues(steps, a)?;
+        let destroyed = if with_vectors { steps.copy_of(Op::Plain, a)? } else { a };
+        steps.factor(Factor::Geev { a: destroyed, w, right });
+        let parts = steps.fetch(w)?;
+        let value = |at| match is_complex {
+            true => parts.get(at, 0),
+            false => Scalar { re: parts.get(at, 0).re, im: parts.get(n + at, 0).re },
+        };
+        let values: Vec<Scalar> = (0..n).map(value).collect();
+        traces.verify(values.iter().copied(), traces.norm)?;
+        right.map_or(Ok(()), |right| verify_vectors(steps, (Op::Plain, a), traces.norm, &values, right))?;
+        Ok(Self { a, norm: traces.norm, values, right })
+    }
+}
+
 pub struct Geev {
     a: OnHost,
     w: OnHost,
@@ -157,34 +190,15 @@ impl Driver for Geev {
     }
 
     fn run(&self, steps: &mut Steps) -> Result<Outputs> {
-        if self.a.precision().is_complex() && is_sparse(steps.view(self.a)) {
-            return Err(Error::Unsupported);
-        }
-        let (a, n) = (steps.load(self.a, ValueCheck::WellScaled)?, self.a.rows());
-        let w = steps.scratch(a.precision(), if self.wi.is_some() { 2 * n } else { n }, 1)?;
-        let right = self.computes_vectors.then(|| steps.like(Op::Plain, a)).transpose()?;
-        let traces = Traces::for_eigenvalues(steps, a)?;
-        let destroyed = if right.is_some() { steps.copy_of(Op::Plain, a)? } else { a };
-        steps.factor(Factor::Geev { a: destroyed, w, right });
-        let parts = steps.fetch(w)?;
-        let value = |at| match self.wi {
-            Some(_) => Scalar { re: parts.get(at, 0).re, im: parts.get(n + at, 0).re },
-            None => parts.get(at, 0),
-        };
-        let values: Vec<Scalar> = (0..n).map(value).collect();
-        traces.verify(values.iter().copied(), traces.norm)?;
-        right.map_or(Ok(()), |right| verify_vectors(steps, (Op::Plain, a), traces.norm, &values, right))?;
+        let Eigenpairs { a, norm, values, right } = Eigenpairs::of(steps, self.a, self.computes_vectors)?;
         if let Some((right, host)) = right.zip(self.left) {
             let left = left_vectors(steps, right, &values)?;
-            verify_vectors(steps, (Op::Adjoint, a), traces.norm, &values, left)?;
+            verify_vectors(steps, (Op::Adjoint, a), norm, &values, left)?;
             steps.store_in(left, host)?;
-            left_calls(n).store(ON_GPU, Relaxed);
+            left_calls(a.rows()).store(ON_GPU, Relaxed);
         }
         right.zip(self.right).map_or(Ok(()), |(gpu, host)| steps.store_in(gpu, host))?;
-        let part = |(to, start)| {
-            allocated(OwnedMatrix::copy_of(parts.as_ref().cut(Side::Left, start..start + n)))
-                .map(|part| Output::Values(to, part))
-        };
-        [self.w].into_iter().chain(self.wi).zip([0, n]).map(part).collect()
+        let imaginary = self.wi.map(|wi| values_for(wi, &Vec::from_iter(values.iter().map(|value| value.im))));
+        [elements_for(self.w, |row| values[row])].into_iter().chain(imaginary).collect()
     }
 }

@@ -72,10 +72,26 @@ impl System {
         steps: &mut Steps,
         invert: impl FnOnce(&mut Steps, OnGpu) -> Result<(Inverse, T)>,
     ) -> Result<(Qr, T)> {
-        let ((long, short), given) = (sides(self.a), self.right_sides());
-        let (loaded, c) = (steps.load(self.a, ValueCheck::WellScaled)?, steps.like(Op::Plain, self.b)?);
-        steps.send(given, c.corner(given.rows(), c.cols()), ValueCheck::WellScaled);
         let target = steps.target(replace(self.b))?;
+        let (c, qr, found) = self.solve_on_device(steps, invert)?;
+        steps.store(c, &target);
+        Ok((qr, found))
+    }
+
+    /// Likewise, but first returns what LAPACK would leave in B's array.
+    fn solve_on_device<T>(
+        &self,
+        steps: &mut Steps,
+        invert: impl FnOnce(&mut Steps, OnGpu) -> Result<(Inverse, T)>,
+    ) -> Result<(OnGpu, Qr, T)> {
+        let (long, short) = sides(self.a);
+        let loaded = steps.load(self.a, ValueCheck::WellScaled)?;
+        let mut c = steps.load(self.right_sides(), ValueCheck::WellScaled)?;
+        if c.rows() < long {
+            let given = c;
+            c = steps.scratch(c.precision(), long, c.cols())?;
+            steps.copy(Op::Plain, given, c.corner(short, c.cols()));
+        }
         let a = steps.under(svd::to_tall(self.a), loaded)?;
         let qr @ Qr { tau, .. } = Qr::factor(steps, a)?;
         let (inverse, found) = invert(steps, a)?;
@@ -91,8 +107,7 @@ impl System {
             steps.zero(c.block(&Block::new(short..long, 0..c.cols())));
             steps.factor(apply_q(Op::Plain));
         }
-        steps.store(c, &target);
-        Ok((qr, found))
+        Ok((c, qr, found))
     }
 }
 
@@ -147,6 +162,18 @@ struct Spectrum {
 }
 
 impl Gelsd {
+    /// For a B that is only read. Returns what LAPACK would leave in its array, the singular values and the rank.
+    pub(super) fn solve_apart(
+        steps: &mut Steps,
+        [a, b, s]: [OnHost; 3],
+        rcond: f64,
+        rank: Integers,
+    ) -> Result<(OnGpu, Vec<f64>, usize)> {
+        let this = Self { system: System { op: Op::Plain, a, b }, s, rcond, rank, vectors: None };
+        let (c, qr, spectrum) = this.system.solve_on_device(steps, |steps, factored| this.invert(steps, factored))?;
+        qr.verify(steps).map(|()| (c, spectrum.values, spectrum.rank))
+    }
+
     /// The share of the largest singular value up to which one counts as zero.
     fn cutoff(&self) -> f64 {
         if self.rcond < 0.0 { self.s.precision().epsilon() } else { self.rcond }

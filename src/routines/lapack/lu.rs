@@ -6,7 +6,7 @@ use super::verify::{self, PROBES};
 use crate::caller::{Integers, Output, Outputs};
 use crate::cost::{Algorithm, Effort};
 use crate::device::{Error, Factor, INTEGER, Kernel, Result};
-use crate::matrix::{Block, Op, Operand, OwnedMatrix, Part, Side};
+use crate::matrix::{Block, MatRef, Op, Operand, OwnedMatrix, Part, Side};
 use crate::routines::arguments::Array;
 use crate::routines::driver::{CpuCost, Driver};
 use crate::routines::source::{Checked, Source, op};
@@ -20,21 +20,20 @@ fn factor_effort(a: OnHost) -> Effort {
 }
 
 /// A pivot out of range would make a later kernel leave its matrix.
+pub(super) fn are_pivots(ipiv: &[i64], rows: usize) -> bool {
+    (1..).zip(ipiv).all(|(row, pivot)| (row..=rows as i64).contains(pivot))
+}
+
 pub(super) fn fetch_pivots(steps: &mut Steps, pivots: OnGpu, rows: usize) -> Result<Vec<i64>> {
     let ipiv = steps.fetch_integers(pivots)?;
-    verify::passes((1..).zip(&ipiv).all(|(row, pivot)| (row..=rows as i64).contains(pivot))).map(|()| ipiv)
+    verify::passes(are_pivots(&ipiv, rows)).map(|()| ipiv)
 }
 
 /// Compares L U X with P A X.
-pub(super) fn check_residual(
-    [lux, ax]: [OwnedMatrix; 2],
-    ipiv: &[i64],
-    order: usize,
-    largest_pivot: f64,
-) -> Result<()> {
-    let mut rows: Vec<usize> = (0..ax.shape().rows()).collect();
+pub(super) fn check_residual([lux, ax]: [MatRef; 2], ipiv: &[i64], order: usize, largest_pivot: f64) -> Result<()> {
+    let mut rows: Vec<usize> = (0..ax.rows()).collect();
     ipiv.iter().enumerate().for_each(|(row, &pivot)| rows.swap(row, pivot as usize - 1));
-    verify::agrees(lux.as_ref(), |row, col| ax.get(rows[row], col), order, largest_pivot)
+    verify::agrees(lux, |row, col| ax.get(rows[row], col), order, largest_pivot)
 }
 
 /// Panels, unless there is room for A and for cuSOLVER's workspace, which can be as large.
@@ -64,14 +63,15 @@ impl Lu {
     }
 
     /// Checks that P A = L U, and returns the pivots. The downloads that are queued run meanwhile.
-    fn verify(self, steps: &mut Steps) -> Result<Vec<i64>> {
+    pub fn verify(self, steps: &mut Steps) -> Result<Vec<i64>> {
         let (a, m, k) = (self.factors, self.factors.rows(), self.pivots.rows());
         let (ux, lux) = (steps.scratch(a.precision(), k, PROBES)?, steps.like(Op::Plain, self.ax)?);
         steps.multiply_upper(a, self.x, ux);
         let square = a.corner(k, k).with_part(Part::Lower);
         steps.launch(Kernel::multiply(Op::Plain, true, square, ux, lux.corner(k, PROBES)));
         steps.multiply(Op::Plain, a.block(&Block::new(k..m, 0..k)), ux, Scalar::ZERO, lux.cut(Side::Left, k..m));
-        check_residual(steps.fetch_all([lux, self.ax])?, &self.ipiv, sides(a).0, self.largest_pivot).map(|()| self.ipiv)
+        let [lux, ax] = steps.fetch_all([lux, self.ax])?;
+        check_residual([lux.as_ref(), ax.as_ref()], &self.ipiv, sides(a).0, self.largest_pivot).map(|()| self.ipiv)
     }
 }
 

@@ -11,6 +11,7 @@ mod gehrd;
 mod gelsy;
 mod geqp3;
 mod graded;
+pub mod gufuncs;
 mod indefinite;
 mod least_squares;
 mod lu;

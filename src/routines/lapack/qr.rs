@@ -131,15 +131,15 @@ impl Driver for Geqrf {
     fn run(&self, steps: &mut Steps) -> Result<Outputs> {
         let (a, target) = (steps.load(self.a, ValueCheck::WellScaled)?, steps.target(update(self.a))?);
         let qr = Qr::factor(steps, a)?;
-        steps.store(a, &target);
+        steps.store_strided(a, &target)?;
         qr.verify_for(steps, self.tau)
     }
 }
 
 pub struct Orgqr {
-    q: OnHost,
-    reflectors: OnHost,
-    tau: OnHost,
+    pub(super) q: Operand,
+    pub(super) reflectors: OnHost,
+    pub(super) tau: OnHost,
 }
 
 impl Driver for Orgqr {
@@ -148,31 +148,31 @@ impl Driver for Orgqr {
     fn check(x: &Source) -> Checked<Self> {
         let [m, n, k] = sizes([x.m, x.n, x.k])?;
         ensure(m >= n && n >= k)?;
-        x.general().map(|q| Self { q, reflectors: q.columns(0..k), tau: x.vector(Array::Tau, k) })
+        x.general().map(|q| Self { q: replace(q), reflectors: q.columns(0..k), tau: x.vector(Array::Tau, k) })
     }
 
     fn operands(&self) -> impl IntoIterator<Item = Operand> {
-        [read(self.reflectors), read(self.tau), replace(self.q)]
+        [read(self.reflectors), read(self.tau), self.q]
     }
 
     fn effort(&self) -> Effort {
         // A reflector meets only the columns from its own on.
-        reflect_effort(self.q.rows(), self.tau.rows(), self.q.cols() - self.tau.rows() / 2)
-            + check_effort(self.tau.rows())
+        let (q, k) = (self.q.matrix, self.tau.rows());
+        reflect_effort(q.rows(), k, q.cols() - k / 2) + check_effort(k)
     }
 
     fn enough_work(&self) -> Option<usize> {
-        Some(self.q.cols())
+        Some(self.q.matrix.cols())
     }
 
     fn run(&self, steps: &mut Steps) -> Result<Outputs> {
-        let (a, k) = (steps.like(Op::Plain, self.q)?, self.tau.rows());
+        let (a, k) = (steps.like(Op::Plain, self.q.matrix)?, self.tau.rows());
         let reflectors = steps.load(self.reflectors, ValueCheck::Finite)?;
-        let (tau, target) = (steps.load(self.tau, ValueCheck::Finite)?, steps.target(replace(self.q))?);
+        let (tau, target) = (steps.load(self.tau, ValueCheck::Finite)?, steps.target(self.q)?);
         steps.copy(Op::Plain, reflectors, a.columns(0..k));
         steps.zero(a.columns(k..a.cols()));
         steps.factor(Factor::Orgqr { a, tau });
-        steps.store(a, &target);
+        steps.store_strided(a, &target)?;
         // Q X must be what the reflectors make of X.
         let padded = |row, col| if row < a.cols() { verify::probe(row, col) } else { Scalar::ZERO };
         let x = steps.load_values(a.precision(), a.rows(), PROBES, padded)?;

@@ -78,6 +78,12 @@ fn documented_work(x: &Source, long: usize, short: usize) -> usize {
 }
 
 impl Svd {
+    /// With U and Vᴴ in arrays of their own.
+    pub(super) fn new(a: OnHost, s: OnHost, vectors: Option<[OnHost; 2]>) -> Self {
+        let [u, vt] = [0, 1].map(|at| vectors.map(|vectors| write(vectors[at])));
+        Self { a, s, u, vt, enough_work: 0 }
+    }
+
     /// The vectors along A's longer side, and those along its shorter.
     fn long_and_short(&self) -> (Option<Operand>, Option<Operand>) {
         to_tall(self.a).orient(self.u, self.vt)
@@ -152,12 +158,12 @@ impl Driver for Svd {
         let (left, values, right) = decompose(steps, a)?;
         if let Some(target) = short {
             let right = steps.under(op, right)?;
-            steps.store(right, &target);
+            steps.store_strided(right, &target)?;
         }
         if let Some(target) = long {
             let left = qr.map_or(Ok(left), |qr| expand(steps, qr, left, self.long_vectors()))?;
             let left = steps.under(op, left)?;
-            steps.store(left, &target);
+            steps.store_strided(left, &target)?;
         }
         Ok(vec![values_for(self.s, &values)?])
     }

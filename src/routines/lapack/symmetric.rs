@@ -46,6 +46,10 @@ pub struct Syev {
 }
 
 impl Syev {
+    pub(super) fn new(a: OnHost, w: OnHost, vectors: bool) -> Self {
+        Self { a, w, vectors, enough_work: 0 }
+    }
+
     fn vectors(&self) -> Option<Operand> {
         self.vectors.then(|| replace(self.a.with_part(Part::Full)))
     }

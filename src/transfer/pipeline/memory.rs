@@ -107,7 +107,7 @@ impl Pipeline<'_> {
 
     /// Has idle threads get `operand` ready to be written.
     pub fn target(&mut self, operand: Operand) -> Result<Target> {
-        let host = self.locate(operand.matrix, true);
+        let host = self.locate(operand.matrix.as_stored().1, true);
         let undo = match operand.access {
             Access::Read => panic!("the operand is not to be written"),
             _ if self.mapped.is_resident(host) => None,

@@ -63,7 +63,7 @@ impl Panels {
         let [l, u] = [down, up].map(|op| Triangle { stored: a, op, unit: false });
         let ux = self.multiply(steps, u, x)?;
         let lux = self.multiply(steps, l, ux)?;
-        check_factor(steps.fetch_all([lux, ax])?, &pivots, &before)?;
+        check_factor(steps.fetch_all([lux, ax])?.each_ref().map(|side| side.as_ref()), &pivots, &before)?;
         b.map_or(Ok(()), |b| self.solve_sides(steps, b, [l, u], |_, _| {}))
     }
 }

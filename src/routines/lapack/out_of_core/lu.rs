@@ -61,7 +61,7 @@ impl Panels {
         let ux = self.multiply(steps, upper, x)?;
         let lux = self.multiply(steps, lower, ux)?;
         let sides_of_check = steps.fetch_all([lux, ax])?;
-        check_residual(sides_of_check, &ipiv, sides(a).0, largest_pivot)?;
+        check_residual(sides_of_check.each_ref().map(|side| side.as_ref()), &ipiv, sides(a).0, largest_pivot)?;
         let prepare = |steps: &mut Steps, b| factored.iter().for_each(|cols| interchange(steps, b, swaps(cols)));
         b.map_or(Ok(()), |b| self.solve_sides(steps, b, [lower, upper], prepare)).map(|()| ipiv)
     }

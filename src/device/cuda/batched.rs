@@ -1,0 +1,110 @@
+//! Batched kernels through cuBLAS and cuSOLVER.
+
+use super::blas::Blas;
+use super::large::{data_type, host_work};
+use super::parameters::{at, int, op};
+use super::solver::{LOWER, Solver};
+use super::spectral::job;
+use super::symbols::{call, call_in};
+use super::workspace::Workspace;
+use crate::device::{Batched, Error, Result, Stack};
+use crate::matrix::{Op, ranges};
+use crate::scalar::Scalar;
+use cudarc::cublas::sys as cublas;
+use cudarc::cusolver::sys as dn;
+use cudarc::driver::sys as cu;
+
+/// A launch's grid has room for this many matrices along any of its axes.
+const MOST_MATRICES: usize = 65_535;
+
+/// # Safety
+/// As for [`crate::device::Device::launch`].
+pub unsafe fn launch(kernel: &Batched, blas: &Blas, solver: Option<&Solver>, workspace: &mut Workspace) -> Result<()> {
+    let count = kernel.count();
+    let part = match count {
+        // SAFETY: the matrices are device memory in the shapes that each routine takes.
+        ..=MOST_MATRICES => match unsafe { launch_whole(kernel, blas, solver, workspace) } {
+            // The eigensolver's workspace is many times the size of its matrices, which are still untouched.
+            Err(Error::OutOfMemory) if count > 1 => count.div_ceil(2),
+            result => return result,
+        },
+        _ => MOST_MATRICES,
+    };
+    // SAFETY: a part of the kernel stays within its matrices.
+    ranges(0..count, part).try_for_each(|range| unsafe { launch(&kernel.cut(range), blas, solver, workspace) })
+}
+
+/// Puts the address of each matrix of each stack on the device.
+fn addresses<const N: usize>(blas: &Blas, stacks: [Stack; N], workspace: &mut Workspace) -> Result<[usize; N]> {
+    let arrays = workspace.reserve(stacks.map(|stack| stack.count * size_of::<usize>()))?;
+    for (Stack { first, count }, array) in stacks.into_iter().zip(arrays) {
+        let all: Vec<usize> = (0..count).map(|index| first.address() + index * first.bytes()).collect();
+        // SAFETY: the array has room, and a copy from pageable memory has read it by the time it returns.
+        unsafe { call!(cu::cuMemcpyHtoDAsync_v2(array as _, all.as_ptr().cast(), size_of_val(&*all), blas.stream)) }?;
+    }
+    Ok(arrays)
+}
+
+/// The body is foreign calls on matrices that the caller vouches for, and on workspace of the size that the routine asks for.
+#[allow(unsafe_op_in_unsafe_fn)]
+unsafe fn launch_whole(
+    kernel: &Batched,
+    blas: &Blas,
+    solver: Option<&Solver>,
+    workspace: &mut Workspace,
+) -> Result<()> {
+    let (first, count) = (kernel.stacks()[0].first, int(kernel.count())?);
+    let (p, n, solver) = (first.precision(), int(first.rows())?, solver.ok_or(Error::Unsupported));
+    match *kernel {
+        Batched::Gemm { op_a, a, op_b, b, beta, c } => {
+            let (alpha, beta) = (Scalar::ONE.to_element(p), beta.to_element(p));
+            let stride = |stack: Stack| if stack.count == 1 { 0 } else { stack.elements_each() as i64 };
+            let k = int(op_a.orient(a.first.rows(), a.first.cols()).1)?;
+            call_in!(p, cublas::[
+                cublasSgemmStridedBatched cublasDgemmStridedBatched cublasCgemmStridedBatched cublasZgemmStridedBatched
+            ](
+                blas.handle(p)?, op(op_a), op(op_b), n, int(first.cols())?, k, alpha.as_ptr(),
+                at(a.first), int(a.first.ld())?, stride(a), at(b.first), int(b.first.ld())?, stride(b),
+                beta.as_ptr(), at(first), n, c.elements_each() as i64, count
+            ))
+        }
+        Batched::Getrf { a, pivots, info } => {
+            let [a] = addresses(blas, [a], workspace)?;
+            call_in!(p, cublas::[cublasSgetrfBatched cublasDgetrfBatched cublasCgetrfBatched cublasZgetrfBatched](
+                blas.handle(p)?, n, a as _, n, at(pivots.first), at(info.first), count
+            ))
+        }
+        Batched::Getrs { a, pivots, b } => {
+            // This `info` is on the host, and only repeats the status.
+            let ([a, b], mut info) = (addresses(blas, [a, b], workspace)?, 0);
+            call_in!(p, cublas::[cublasSgetrsBatched cublasDgetrsBatched cublasCgetrsBatched cublasZgetrsBatched](
+                blas.handle(p)?, op(Op::Plain), n, int(first.cols())?, a as _, n, at(pivots.first), b as _, n,
+                &mut info, count
+            ))
+        }
+        Batched::Potrf { a, info } => {
+            let [a] = addresses(blas, [a], workspace)?;
+            call_in!(p, dn::[
+                cusolverDnSpotrfBatched cusolverDnDpotrfBatched cusolverDnCpotrfBatched cusolverDnZpotrfBatched
+            ](solver?.handle, LOWER, n, a as _, n, at(info.first), count))
+        }
+        #[rustfmt::skip]
+        Batched::Syevd { w, info, .. } => {
+            let Solver { handle, params, .. } = *solver?;
+            let (params, job, kind, real) = (params.ok_or(Error::Unsupported)?, job(true), data_type(p), data_type(p.real()));
+            let (n, count, mut on_device, mut on_host) = (n.into(), count.into(), 0, 0);
+            call!(dn::cusolverDnXsyevBatched_bufferSize(
+                handle, params, job, LOWER, n, kind, at(first), n, real, at(w.first), kind,
+                &mut on_device, &mut on_host, count
+            ))?;
+            let ([work], mut host) = (workspace.reserve([on_device])?, host_work(on_host)?);
+            let queued = call!(dn::cusolverDnXsyevBatched(
+                handle, params, job, LOWER, n, kind, at(first), n, real, at(w.first), kind,
+                work as _, on_device, host.as_mut_ptr().cast(), on_host, at(info.first), count
+            ));
+            // The routine may use the host's workspace until then. If it runs short itself, it has begun to write.
+            let once_begun = |error| if error == Error::OutOfMemory { Error::Unsupported } else { error };
+            queued.and(call!(cu::cuStreamSynchronize(blas.stream))).map_err(once_begun)
+        }
+    }
+}
