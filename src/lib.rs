@@ -1,7 +1,7 @@
 //! The core of offblas. It exports no BLAS symbol: `ffi/` turns a C call into [`routines::Arguments`]
 //! and hands them to [`runtime::intercept`].
 //!
-//! Imports run one way: runtime → dispatch → routines → transfer → device → caller → matrix and scalar.
+//! Imports run one way: layers → runtime → dispatch → routines → transfer → device → caller → matrix and scalar.
 
 mod address_space;
 pub mod caller;
@@ -11,6 +11,7 @@ pub mod cpu;
 pub mod device;
 pub mod dispatch;
 mod fork;
+pub mod layers;
 mod longjmp;
 pub mod matrix;
 pub mod name;

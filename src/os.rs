@@ -56,6 +56,17 @@ pub fn without_signals<T>(step: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Runs `step`, and clears the floating-point exceptions that it raises. NumPy would warn of them.
+pub fn without_float_exceptions<T>(step: impl FnOnce() -> T) -> T {
+    unsafe extern "C" {
+        safe fn fetestexcept(mask: c_int) -> c_int;
+        safe fn feclearexcept(mask: c_int) -> c_int;
+    }
+    let (before, result) = (fetestexcept(!0), step());
+    feclearexcept(fetestexcept(!0) & !before);
+    result
+}
+
 /// The time as the trace gives it.
 pub fn epoch_microseconds() -> u64 {
     std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64

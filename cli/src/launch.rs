@@ -4,9 +4,10 @@ use anyhow::{Context, ensure};
 use offblas_core::cpu::Library;
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::io::Write;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitCode};
 
 const LIBRARY: &str = "liboffblas.so";
 
@@ -17,6 +18,11 @@ pub fn library() -> anyhow::Result<PathBuf> {
     let places = [".", "../lib", "../lib/offblas"];
     let found = places.iter().find_map(|place| folder.join(place).join(LIBRARY).canonicalize().ok());
     found.with_context(|| format!("{LIBRARY} is neither in {0} nor in {0}/../lib[/offblas]", folder.display()))
+}
+
+pub fn print_library() -> anyhow::Result<ExitCode> {
+    std::io::stdout().write_all(&[library()?.as_os_str().as_bytes(), b"\n"].concat())?;
+    Ok(ExitCode::SUCCESS)
 }
 
 pub fn preloaded(program: impl AsRef<OsStr>) -> anyhow::Result<Command> {

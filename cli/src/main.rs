@@ -35,6 +35,8 @@ enum Command {
     Routines(routines::Options),
     /// Print each effective setting and where it came from
     Config,
+    /// Print the path of the preload library
+    Library,
     /// Time offblas beside OpenBLAS and NVBLAS, checking every result
     Bench(bench::Options),
     #[command(hide = true)]
@@ -56,6 +58,7 @@ fn main() -> ExitCode {
         Command::Report(options) => report::run(&options),
         Command::Routines(options) => routines::run(&options),
         Command::Config => config::show(),
+        Command::Library => launch::print_library(),
         Command::Bench(options) => bench::run(&options),
         Command::BenchWorker(options) => bench::worker::run(&options),
         Command::BenchTurns(options) => bench::turns::run(&options),

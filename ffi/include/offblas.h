@@ -1,4 +1,4 @@
-/* The control API of liboffblas.so and liboffblas_system.so. Every function may be called from any thread. */
+/* The control API of liboffblas.so and liboffblas_system.so. Any thread may call it. */
 #ifndef OFFBLAS_H
 #define OFFBLAS_H
 
@@ -18,8 +18,8 @@ enum { OFFBLAS_MODE_AUTO = 0, OFFBLAS_MODE_CPU = 1, OFFBLAS_MODE_GPU = 2 };
 int offblas_set_mode(int mode);
 
 /* Describes the library's state in lines of "key: value", without starting a GPU. The keys are version, role
-   (preload or system), mode, gpu, profile and config; a later release may add more. As with snprintf, it
-   writes at most `capacity` bytes, the last a NUL, and returns the length of the whole text. */
+   (preload or system), mode, gpu, profile, config, enabled and layers; a later release may add more. As with
+   snprintf, it writes at most `capacity` bytes, the last a NUL, and returns the length of the whole text. */
 size_t offblas_status(char *text, size_t capacity);
 
 typedef struct {
@@ -50,13 +50,23 @@ typedef struct {
 
 /* Where a call would run once the GPU has started, given its dimensions in the routine's own order, or one
    that stands for all. The routine may also be a function of R or NumPy, such as "solve", with the rows and
-   columns of its matrix. Returns 0, or -1 with the cause in `error`, which is cut to `capacity` bytes. */
+   columns of its matrix. Options may follow its name, as in "dsyevd jobz=N". Returns 0, or -1 with the cause in
+   `error`, which is cut to `capacity` bytes. */
 int offblas_explain(const char *routine, const int64_t *dimensions, size_t count, offblas_estimate *estimate,
                     char *error, size_t capacity);
 
 /* Puts the blocks of 4 MiB or more that the process gets from glibc's malloc from now on on transparent huge pages,
    which take far fewer page faults. Returns 1, or 0 if the setting HUGE_PAGES is off. */
 int offblas_use_huge_pages(void);
+
+/* Routes the process's calls through offblas, even if it was opened by dlopen, with RTLD_GLOBAL, after their BLAS.
+   It also turns on the layers for NumPy, SciPy and R, unless the setting LAYERS is off. In a process that runs R,
+   only R's own thread may call it. */
+void offblas_enable(void);
+
+/* Passes every call straight to the CPU routine, uncounted, until offblas_enable. The layers and
+   offblas_use_huge_pages also stop. A call on device memory still runs on the GPU. */
+void offblas_disable(void);
 
 #ifdef __cplusplus
 }

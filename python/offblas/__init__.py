@@ -1,11 +1,26 @@
 """Runs NumPy's and SciPy's linear algebra on the GPU or the CPU, whichever is faster.
 
 import offblas
-offblas.enable()  # before NumPy is imported
-import numpy
+offblas.enable()  # at any time; in a notebook, %load_ext offblas
 """
 
 from ._control import Counter, Estimate, counters, explain, mode, reset_counters, status
-from ._loading import enable, library_path
+from ._loading import disable, enable, library_path
+from ._profile import Profile, load_ipython_extension, profile, unload_ipython_extension
 
-__all__ = ["Counter", "Estimate", "counters", "enable", "explain", "library_path", "mode", "reset_counters", "status"]
+__all__ = [
+    "Counter",
+    "Estimate",
+    "Profile",
+    "counters",
+    "disable",
+    "enable",
+    "explain",
+    "library_path",
+    "load_ipython_extension",
+    "mode",
+    "profile",
+    "reset_counters",
+    "status",
+    "unload_ipython_extension",
+]

@@ -18,11 +18,21 @@ def original_environment() -> Mapping[bytes, bytes]:
     return {name: value for name, _, value in (entry.partition(b"=") for entry in entries) if name}
 
 
+def command(arguments: list[str]) -> list[str]:
+    """What Python itself would take, a script, `-m` or `-c`, is run under offblas by this interpreter."""
+    first = "".join(arguments[:1])
+    if first in ("-m", "-c") or first.endswith((".py", ".pyz")) or (os.sep in first and not first.startswith("-")):
+        before = getattr(sys, "orig_argv", [])[1 : -len(arguments) - 1]
+        return ["run", "--", sys.executable, *(before[:-1] if before[-1:] == ["-m"] else []), *arguments]
+    return arguments
+
+
 def main() -> NoReturn:
     # Python ignores these, and a program inherits that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.execve(Path(__file__).with_name("bin") / "offblas", ["offblas", *sys.argv[1:]], original_environment())
+    program = Path(__file__).with_name("bin") / "offblas"
+    os.execve(program, ["offblas", *command(sys.argv[1:])], original_environment())
 
 
 if __name__ == "__main__":

@@ -69,7 +69,7 @@ class _RawEstimate(Structure):
 
 
 def status() -> dict[str, str]:
-    """The library's version, role, mode, gpu, profile and config. Asking does not start the GPU."""
+    """The library's version, role, mode, gpu, profile, config, enabled and layers. Asking does not start the GPU."""
     text, length = _fetch("offblas_status", c_char)
     lines = bytes(text)[:length].decode(errors="replace").splitlines()
     return {key: value for key, _, value in (line.partition(": ") for line in lines)}
@@ -86,13 +86,17 @@ def reset_counters() -> None:
     loaded().offblas_reset_counters()
 
 
-def explain(routine: str, *dimensions: int) -> Estimate:
-    """Where a call would run, given its dimensions in the routine's own order, or one that stands for all."""
+def explain(routine: str, *dimensions: int, **options: str) -> Estimate:
+    """Where a call would run, given its dimensions in the routine's own order, or one that stands for all.
+
+    The options are the routine's own, such as `jobz="N"`.
+    """
+    words = " ".join([routine, *(f"{name}={letter}" for name, letter in options.items())])
     sizes = (c_int64 * len(dimensions))(*map(operator.index, dimensions))
     if tuple(sizes) != dimensions:
         raise ValueError(f"the dimensions {dimensions} do not fit in 64 bits")
     raw, error = _RawEstimate(), create_string_buffer(1024)
-    if loaded().offblas_explain(routine.encode(), sizes, c_size_t(len(sizes)), byref(raw), error, c_size_t(len(error))):
+    if loaded().offblas_explain(words.encode(), sizes, c_size_t(len(sizes)), byref(raw), error, c_size_t(len(error))):
         raise ValueError(error.value.decode(errors="replace"))
     gpu_seconds = None if math.isnan(raw.gpu_seconds) else raw.gpu_seconds
     route: Literal["cpu", "gpu"] = "gpu" if raw.on_gpu else "cpu"

@@ -7,7 +7,8 @@ import os
 import sys
 from pathlib import Path
 
-REMEDY = "call offblas.enable() before importing NumPy, or start Python with `offblas run -- python`"
+# The variables that `enable` has set for workers, each with its value before and after.
+_changed: dict[str, tuple[str | None, str]] = {}
 
 
 def library_path() -> Path:
@@ -16,33 +17,48 @@ def library_path() -> Path:
 
 
 def enable() -> None:
-    """Routes the calls of NumPy, SciPy and whatever else is imported from now on through offblas.
+    """Routes the linear algebra of this process, and of the workers that it starts from now on, through offblas.
 
-    It also puts large allocations on huge pages, unless the setting HUGE_PAGES is off. It raises
-    RuntimeError if NumPy has been imported without offblas, since NumPy is then bound to its own BLAS for good.
+    It may be called before or after NumPy is imported. It also puts large allocations on huge pages, unless the
+    setting HUGE_PAGES is off.
     """
-    if not _reached_from(None):
-        _load()
-    # An older system library lacks the function.
-    getattr(loaded(), "offblas_use_huge_pages", lambda: 0)()
-
-
-def _load() -> None:
-    if "numpy" not in sys.modules:
-        # The loader searches global libraries before those that a module brings along.
+    if not _reached_from(None) and not _numpy_uses_the_system_library():
         ctypes.CDLL(str(library_path()), mode=os.RTLD_GLOBAL)
-    elif not _numpy_uses_the_system_library():
-        raise RuntimeError(
-            "offblas.enable() came too late: NumPy is already imported, and bound to its own BLAS. "
-            f"Restart Python or the notebook's kernel, and {REMEDY}."
-        )
+    if _reached_from(str(library_path())):
+        _preload_in_workers(library_path())
+    # An older library lacks these.
+    for function in ("offblas_enable", "offblas_use_huge_pages"):
+        getattr(loaded(), function, lambda: 0)()
+
+
+def disable() -> None:
+    """Undoes `enable`: every call goes straight to the CPU routine, and new workers start without offblas."""
+    library = _reached_from(None) or _reached_from("libblas.so.3")
+    if library:
+        library.offblas_disable()
+    while _changed:
+        name, (before, after) = _changed.popitem()
+        if os.environ.get(name) == after:
+            del os.environ[name]
+            os.environ.update({} if before is None else {name: before})
+
+
+def _preload_in_workers(library: Path) -> None:
+    # LD_PRELOAD is split at spaces, and the library path is not.
+    has_space = " " in str(library)
+    entries = {"LD_LIBRARY_PATH": library.parent, "LD_PRELOAD": library.name} if has_space else {"LD_PRELOAD": library}
+    if library.name not in os.environ.get("LD_PRELOAD", "") and ":" not in str(library):
+        for name, entry in entries.items():
+            before = os.environ.get(name)
+            os.environ[name] = f"{before}:{entry}" if before else str(entry)
+            _changed[name] = before, os.environ[name]
 
 
 def loaded() -> ctypes.CDLL:
     """The library that serves this process: the preloaded one, or else the system's BLAS."""
     library = _reached_from(None) or _reached_from("libblas.so.3")
     if not library:
-        raise RuntimeError(f"offblas is not loaded in this process: {REMEDY}")
+        raise RuntimeError("offblas is not loaded in this process: call offblas.enable() first")
     return library
 
 

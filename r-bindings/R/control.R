@@ -1,28 +1,9 @@
 # In the order of the enum in offblas.h.
 all_modes <- c("auto", "cpu", "gpu")
 
-how_to_load <- paste(
-  "The offblas library is not loaded, and R can only load it as it starts.",
-  "Either start R with `offblas run -- R`, or install the Debian package,",
-  "run `sudo offblas-select on`, and restart R or RStudio's session.",
-  sep = "\n"
-)
-
-.onLoad <- function(libname, pkgname) .Call(C_use_huge_pages)
-
-.onAttach <- function(libname, pkgname) {
-  if (!offblas_loaded()) packageStartupMessage(how_to_load)
-}
-
-need_library <- function() {
-  if (!offblas_loaded()) stop(how_to_load, call. = FALSE)
-}
-
 are_whole <- function(x, least) {
   is.numeric(x) && length(x) > 0 && !anyNA(x) && all(x == round(x) & x >= least & x <= 2^53)
 }
-
-offblas_loaded <- function() .Call(C_loaded)
 
 offblas_status <- function() {
   need_library()
@@ -42,10 +23,15 @@ offblas_reset_counters <- function() {
 
 offblas_explain <- function(routine, ...) {
   need_library()
-  dimensions <- c(...)
+  arguments <- list(...)
+  is_option <- vapply(seq_along(arguments), function(i) {
+    is.character(arguments[[i]]) && isTRUE(nzchar(names(arguments)[i]))
+  }, NA)
+  dimensions <- unlist(arguments[!is_option])
   if (!is.character(routine) || length(routine) != 1) stop("`routine` must be one name, such as \"dgemm\"")
   if (!are_whole(dimensions, 0)) stop("the dimensions must be one or more whole numbers, none negative")
-  estimate <- .Call(C_explain, routine, as.double(dimensions))
+  options <- sprintf("%s=%s", names(arguments)[is_option], vapply(arguments[is_option], toString, ""))
+  estimate <- .Call(C_explain, paste(c(routine, options), collapse = " "), as.double(dimensions))
   as.data.frame(estimate, stringsAsFactors = FALSE)
 }
 

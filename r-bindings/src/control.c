@@ -1,5 +1,5 @@
-/* Calls the control API of whichever offblas library this process has. Nothing is linked: loading
-   the library after R has started would not change where R's calls go. */
+/* Calls the control API of whichever offblas library this process has. Nothing is linked, so the
+   package installs without one. */
 #define _GNU_SOURCE
 #define R_NO_REMAP
 #include <R_ext/Rdynload.h>
@@ -24,9 +24,21 @@ static SEXP loaded(void) {
     return Rf_ScalarLogical(dlsym(RTLD_DEFAULT, "offblas_version") != NULL);
 }
 
-/* An older library lacks the function. */
-static SEXP use_huge_pages(void) {
-    return Rf_ScalarLogical(dlsym(RTLD_DEFAULT, "offblas_use_huge_pages") && API(offblas_use_huge_pages)());
+/* Returns NULL, or the loader's complaint. */
+static SEXP load(SEXP path) {
+    return dlopen(Rf_translateChar(STRING_ELT(path, 0)), RTLD_NOW | RTLD_GLOBAL) ? R_NilValue : Rf_mkString(dlerror());
+}
+
+/* An older library lacks these functions. */
+static SEXP enable(void) {
+    if (dlsym(RTLD_DEFAULT, "offblas_enable")) API(offblas_enable)();
+    if (dlsym(RTLD_DEFAULT, "offblas_use_huge_pages")) API(offblas_use_huge_pages)();
+    return R_NilValue;
+}
+
+static SEXP disable(void) {
+    API(offblas_disable)();
+    return R_NilValue;
 }
 
 static SEXP set_mode(SEXP mode) {
@@ -95,8 +107,8 @@ static SEXP explain(SEXP routine, SEXP dimensions) {
 void R_init_offblas(DllInfo *library) {
     static const R_CallMethodDef methods[] = {
         METHOD(loaded, 0),         METHOD(set_mode, 1), METHOD(status, 0), METHOD(counters, 0),
-        METHOD(reset_counters, 0), METHOD(explain, 2),  METHOD(use_huge_pages, 0),
-        {NULL, NULL, 0},
+        METHOD(reset_counters, 0), METHOD(explain, 2),  METHOD(load, 1),   METHOD(enable, 0),
+        METHOD(disable, 0),        {NULL, NULL, 0},
     };
     R_registerRoutines(library, NULL, methods, NULL, NULL);
     R_useDynamicSymbols(library, FALSE);

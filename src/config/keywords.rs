@@ -91,6 +91,12 @@ pub static KEYWORDS: &[Keyword] = &[
         field: Field::Global(|s, v| choice(v).map(|v| s.huge_pages = v), |s| show_choice(s.huge_pages)),
     },
     Keyword {
+        name: "LAYERS",
+        takes: CHOICE,
+        meaning: "Whether offblas also speeds up the work that NumPy, SciPy and R do around their BLAS calls.",
+        field: Field::Global(|s, v| choice(v).map(|v| s.layers = v), |s| show_choice(s.layers)),
+    },
+    Keyword {
         name: "GPU_MEMORY_LIMIT",
         takes: "a size such as 512M or 2G, or auto",
         meaning: "The most memory to take on each GPU. `auto` is 80% of what is free, or 50% on an integrated GPU.",

@@ -100,6 +100,7 @@ pub struct Settings {
     pub eager_start: bool,
     pub waits_at_exit: bool,
     pub huge_pages: Choice,
+    pub layers: Choice,
     pub memory_limit: Option<usize>,
     pub timeout: Timeout,
     pub tile_dim: Option<usize>,

@@ -26,10 +26,12 @@ pub struct Image<'a> {
     entries: &'a [[i64; 2]],
 }
 
-/// A place where an object keeps the address of a symbol that it does not define.
+/// A place where the loader stores the address of a symbol for an object.
 pub struct Import<'a> {
     pub name: &'a CStr,
     pub slot: usize,
+    /// The slot is one of the object's variables, and not in its GOT.
+    pub is_variable: bool,
 }
 
 impl Image<'_> {
@@ -92,6 +94,10 @@ impl Image<'_> {
 
     /// This reads every relocation, which can take milliseconds.
     pub fn imports(&self) -> impl Iterator<Item = Import<'_>> {
+        self.references(false)
+    }
+
+    fn references(&self, with_defined: bool) -> impl Iterator<Item = Import<'_>> {
         let relocations = |(tag, size_tag)| match self.table(tag).zip(self.values(size_tag).next()) {
             // SAFETY: on x86-64 and aarch64 both tables hold an offset, a symbol with a type, and an addend.
             Some((at, bytes)) => unsafe {
@@ -107,7 +113,9 @@ impl Image<'_> {
             unsafe {
                 let symbol = &*(symbols as *const libc::Elf64_Sym).add((info >> 32) as usize);
                 let name = || CStr::from_ptr((strings + symbol.st_name as usize) as *const c_char);
-                (symbol.st_shndx == 0).then(|| Import { name: name(), slot: self.base.wrapping_add(offset as usize) })
+                let (slot, is_defined) = (self.base.wrapping_add(offset as usize), symbol.st_shndx != 0);
+                let is_variable = info as u32 == ADDRESS_TYPES[0];
+                (with_defined || !is_defined).then(|| Import { name: name(), slot, is_variable })
             }
         })
     }
@@ -116,7 +124,20 @@ impl Image<'_> {
     ///
     /// # Safety
     /// The loader has finished relocating the object, and each new address can stand for the old one.
-    pub unsafe fn rebind(&self, mut replace: impl FnMut(&Import, usize) -> Option<usize>) {
+    pub unsafe fn rebind(&self, replace: impl FnMut(&Import, usize) -> Option<usize>) {
+        // SAFETY: the caller vouches for the same.
+        unsafe { self.rebind_references(false, replace) }
+    }
+
+    /// `with_defined` includes the object's references to its own symbols, as a preloaded library does.
+    ///
+    /// # Safety
+    /// As for [`Self::rebind`].
+    pub unsafe fn rebind_references(
+        &self,
+        with_defined: bool,
+        mut replace: impl FnMut(&Import, usize) -> Option<usize>,
+    ) {
         // SAFETY: sysconf has no preconditions.
         let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
         // The loader rounds both ends down.
@@ -129,7 +150,7 @@ impl Image<'_> {
                 && self.segments(libc::PT_LOAD, libc::PF_W).any(|segment| segment.contains(&slot))
         };
         let mut is_unprotected = false;
-        for import in self.imports().filter(|import| is_data(import.slot)) {
+        for import in self.references(with_defined).filter(|import| is_data(import.slot)) {
             // SAFETY: the slot is an aligned word of the object's data.
             let slot = unsafe { AtomicUsize::from_ptr(import.slot as *mut usize) };
             let Some(address) = replace(&import, slot.load(Relaxed)) else { continue };

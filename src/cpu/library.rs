@@ -81,6 +81,16 @@ impl Library {
         Some(objects.0[objects.index_at(address)?].path().to_owned())
     }
 
+    /// The objects in which the loader looks first for any symbol.
+    pub fn global() -> Self {
+        Self(libc::RTLD_DEFAULT as usize)
+    }
+
+    /// The object that holds `address`, which stays loaded from now on.
+    pub fn containing(address: usize) -> Option<Self> {
+        Handle::containing(address).map(|(handle, _)| **std::mem::ManuallyDrop::new(handle))
+    }
+
     /// The objects that follow ours in the lookup order.
     pub(super) fn next() -> Self {
         Self(libc::RTLD_NEXT as usize)

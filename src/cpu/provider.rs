@@ -23,7 +23,7 @@ pub struct Spelling {
 impl Spelling {
     pub const PLAIN: Self = Self { prefix: "", suffix: "" };
 
-    fn of(self, plain: &str) -> String {
+    pub fn of(self, plain: &str) -> String {
         format!("{}{plain}{}", self.prefix, self.suffix)
     }
 }

@@ -15,6 +15,7 @@ pub enum Feature {
     /// Every [`Factor`] but `Geev`.
     Solver,
     GeneralEigen,
+    BatchedEigen,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -57,6 +57,17 @@ impl Example {
         Ok(Self::of(name, sizes))
     }
 
+    /// Like [`Self::new`], but options may follow the routine, as in `dsyevd jobz=N`.
+    pub fn with_options(words: &str, sizes: &[i64]) -> Result<Self, String> {
+        let mut words = words.split_whitespace();
+        let mut example = Self::new(words.next().unwrap_or_default(), sizes)?;
+        for word in words {
+            let known = || format!("{word:?} is not an option; one of {} may be set to a letter", OPTIONS.join(", "));
+            example.add_option(word).ok_or_else(known)?;
+        }
+        Ok(example)
+    }
+
     /// The `sizes` are repeated if there are too few.
     pub fn of(name: Name, sizes: &[i64]) -> Self {
         let dimensions = signature(name).dimensions.iter().copied().zip(sizes.iter().copied().cycle()).collect();

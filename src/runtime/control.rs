@@ -4,11 +4,23 @@ use super::explain::{self, Explanation};
 use super::state::State;
 use crate::config::{Mode, Role};
 use crate::cost::{Machine, Reason};
-use crate::cpu;
+use crate::cpu::{self, Provider};
 use crate::device;
 use crate::dispatch::{self, Status};
 use crate::routines::example::Example;
 use std::path::Path;
+
+pub use super::state::{is_enabled, set_enabled};
+
+pub fn mode(role: Role) -> Mode {
+    State::get(role).mode()
+}
+
+/// How many threads may pass over memory for a client of this CPU library.
+pub fn copy_threads(role: Role, provider: &Provider) -> usize {
+    let state = State::get(role);
+    state.host().machine(Some(provider), None, &state.settings).copy_threads(&state.settings)
+}
 
 /// Returns the previous mode.
 pub fn set_mode(role: Role, mode: Mode) -> Mode {
@@ -29,12 +41,13 @@ pub fn status(role: Role) -> String {
     };
     let file = |path: Option<&Path>| path.map_or("none".to_owned(), |path| path.display().to_string());
     format!(
-        "version: {}\nrole: {}\nmode: {}\ngpu: {gpu}\nprofile: {}\nconfig: {}\n",
+        "version: {}\nrole: {}\nmode: {}\ngpu: {gpu}\nprofile: {}\nconfig: {}\nenabled: {}\n",
         env!("CARGO_PKG_VERSION"),
         format!("{role:?}").to_lowercase(),
         state.mode(),
         file(state.host().profile(gpu_set).map(|(path, _)| path.as_path())),
         file(state.config_file.as_deref()),
+        if is_enabled() { "yes" } else { "no" },
     )
 }
 

@@ -53,7 +53,7 @@ pub fn read() -> impl Iterator<Item = Row> {
         let [cpu_seconds, gpu_seconds, seconds_saved] = times.map(|nanoseconds| nanoseconds as f64 / 1e9);
         Row { routine: padded(name), cpu_calls, gpu_calls, bytes_moved, cpu_seconds, gpu_seconds, seconds_saved }
     };
-    Name::all().map(counter).filter(|counter| counter.cpu_calls + counter.gpu_calls > 0)
+    Name::all().filter(|name| TOTALS[name.index()][..2].iter().any(|calls| calls.load(Relaxed) > 0)).map(counter)
 }
 
 pub fn reset() {

@@ -3,6 +3,7 @@
 //! glibc does that itself under the tunable `glibc.malloc.hugetlb=1`, but reads it only as a process starts. So this
 //! points each library's import of glibc's `malloc` at a function that also marks a large block.
 
+use super::state;
 use crate::config::{Config, Environment, Role};
 use crate::cpu::{self, Image};
 use std::ffi::c_void;
@@ -19,7 +20,7 @@ unsafe extern "C" {
 
 extern "C" fn malloc(bytes: usize) -> *mut c_void {
     // Only a block of this size is sure to hold a whole huge page.
-    if bytes < 2 * HUGE_PAGE_BYTES {
+    if bytes < 2 * HUGE_PAGE_BYTES || !state::is_enabled() {
         return __libc_malloc(bytes);
     }
     let block = __libc_malloc(bytes);

@@ -13,6 +13,7 @@ pub mod host;
 pub mod huge_pages;
 mod loads;
 mod log_file;
+mod operation;
 mod shortcut;
 mod state;
 mod timers;
@@ -20,7 +21,8 @@ mod trace;
 
 pub use binding::{Binding, forwarding_target};
 pub use loads::note_load;
-pub use shortcut::is_small;
+pub use operation::offer;
+pub use shortcut::{is_small, is_small_on_host};
 
 use crate::caller::CallerMemory;
 use crate::config::Role;
@@ -97,7 +99,7 @@ unsafe fn run(
             counters::record(call.name, &outcome, actual);
             traced_at.inspect(|&start| {
                 let info = (size.kind == Kind::Lapack && reason != Reason::Invalid).then(|| routines::info(&memory));
-                trace::record(state, (call, entry.provider), (&outcome, info.unwrap_or(0)), (start, actual));
+                trace::record(state, (call, 1, entry.provider), (&outcome, info.unwrap_or(0)), (start, actual));
             });
         }));
     };
@@ -111,20 +113,26 @@ unsafe fn run(
             Kind::Lapack => outside,
             Kind::Blas | Kind::Linpack => Inside::Alias,
         };
-        longjmp::with_cleanup(&|| INSIDE.set(outside), || {
-            INSIDE.set(inside);
-            if outcome.spares_a_core {
-                cpu::sparing_a_core(entry.provider, state.host().cores, forward)
-            } else {
-                forward()
-            }
-            INSIDE.set(outside);
-        });
-        if outside != Inside::Counted {
-            dispatch::passed_on_cpu(&outcome.decision);
-        }
+        pass_on(&outcome, inside, (state, entry.provider), forward);
     }
     record();
+}
+
+/// Runs a declined call on the CPU.
+fn pass_on(outcome: &Outcome, inside: Inside, (state, provider): (&State, &Provider), forward: &dyn Fn()) {
+    let outside = INSIDE.get();
+    longjmp::with_cleanup(&|| INSIDE.set(outside), || {
+        INSIDE.set(inside);
+        if outcome.spares_a_core {
+            cpu::sparing_a_core(provider, state.host().cores, forward)
+        } else {
+            forward()
+        }
+        INSIDE.set(outside);
+    });
+    if outside != Inside::Counted {
+        dispatch::passed_on_cpu(&outcome.decision);
+    }
 }
 
 fn route(

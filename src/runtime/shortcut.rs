@@ -19,7 +19,17 @@ pub(super) fn may_be_resident(kind: Kind, spelling: Spelling) -> bool {
 /// Whether a call can go to the CPU with no further thought.
 #[inline(always)]
 pub fn is_small(size: Size, spelling: Spelling) -> bool {
-    let class = if may_be_resident(size.kind, spelling) { 0 } else { 1 + usize::from(size.kind != Kind::Blas) };
+    if may_be_resident(size.kind, spelling) { is_below(size, 0) } else { is_small_on_host(size) }
+}
+
+/// Likewise for a call that cannot hold device pointers.
+#[inline(always)]
+pub fn is_small_on_host(size: Size) -> bool {
+    is_below(size, 1 + usize::from(size.kind != Kind::Blas))
+}
+
+#[inline(always)]
+fn is_below(size: Size, class: usize) -> bool {
     size.bulk < BELOW[class].load(Relaxed) && size.volume < MIN_VOLUME.load(Relaxed)
 }
 

@@ -31,6 +31,19 @@ pub struct State {
     library_refused: AtomicBool,
 }
 
+/// The program has switched offblas off, so every call is passed on as a small one is.
+static IS_DISABLED: AtomicBool = AtomicBool::new(false);
+
+pub fn is_enabled() -> bool {
+    !IS_DISABLED.load(Relaxed)
+}
+
+pub fn set_enabled(role: Role, is_enabled: bool) {
+    if IS_DISABLED.swap(!is_enabled, Relaxed) == is_enabled {
+        State::get(role).update_shortcut();
+    }
+}
+
 /// A panic is caught and its call goes to the CPU, so only the first is worth a line.
 fn report_panic(panic: &PanicHookInfo) {
     static REPORTED: AtomicBool = AtomicBool::new(false);
@@ -92,9 +105,14 @@ impl State {
     }
 
     fn update_shortcut(&self) {
-        let below = |kind| if self.settings.is_traced() { 0 } else { self.small_bulk(kind) };
+        let below = |kind| match () {
+            () if !is_enabled() => u64::MAX,
+            () if self.settings.is_traced() => 0,
+            () => self.small_bulk(kind),
+        };
+        let min_volume = if is_enabled() { self.min_volume } else { u64::MAX };
         let resident = if self.device_pointers_in.is_some() { 0 } else { below(Kind::Blas) };
-        shortcut::set_limits([resident, below(Kind::Blas), below(Kind::Lapack)], self.min_volume);
+        shortcut::set_limits([resident, below(Kind::Blas), below(Kind::Lapack)], min_volume);
     }
 
     fn small_bulk(&self, kind: Kind) -> u64 {
@@ -106,7 +124,7 @@ impl State {
     }
 
     pub fn is_small(&self, size: Size) -> bool {
-        size.bulk < self.small_bulk(size.kind) && size.volume < self.min_volume
+        !is_enabled() || (size.bulk < self.small_bulk(size.kind) && size.volume < self.min_volume)
     }
 
     pub fn host(&self) -> &Host {

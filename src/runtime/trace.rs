@@ -14,7 +14,7 @@ use std::time::Duration;
 /// `start` is in microseconds since 1970.
 pub(super) fn record(
     state: &State,
-    (call, provider): (&Arguments, &Provider),
+    (call, batch, provider): (&Arguments, usize, &Provider),
     (outcome, info): (&Outcome, i64),
     (start, actual): (u64, Duration),
 ) {
@@ -24,6 +24,9 @@ pub(super) fn record(
     line.extend(
         catalog::signature(call.name).dimensions.iter().map(|name| format!(" {name}={}", call.dimension(name))),
     );
+    if batch > 1 {
+        line += &format!(" batch={batch}");
+    }
     let options = call.options().into_iter().filter(|(_, letter)| letter.is_ascii_alphabetic());
     line.extend(options.map(|(name, letter)| format!(" {name}={}", letter.to_ascii_uppercase() as char)));
     line += &format!(

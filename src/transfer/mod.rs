@@ -8,7 +8,7 @@
 mod address_map;
 mod affinity;
 mod arena;
-mod copy;
+pub mod copy;
 mod copy_pool;
 mod gate;
 mod job;
@@ -28,7 +28,7 @@ pub use copy_pool::PoolHandle;
 pub use gate::CancelGate;
 pub use job::{Job, Limits, Traffic};
 pub use link::{Failure, Link};
-pub use magnitude::ValueCheck;
+pub use magnitude::{MaxMagnitude, ValueCheck};
 pub use pipeline::{Pipeline, Target};
 pub use region::Region;
 pub use ring::Ring;

@@ -1,6 +1,7 @@
 //! The functions of `ffi/include/offblas.h`.
 
 use offblas_core::config::{Mode, Role};
+use offblas_core::layers;
 use offblas_core::routines::example::Example;
 use offblas_core::runtime::{control, counters, huge_pages};
 use std::ffi::{CStr, c_char, c_int};
@@ -15,10 +16,15 @@ pub struct Estimate {
     crossover: i64,
 }
 
-/// Exports them for a library in this role.
+/// Exports them for a library in this role, which has a `BUILD`.
 #[macro_export]
 macro_rules! export_control {
     ($role:ident) => {
+        #[unsafe(no_mangle)]
+        extern "C" fn offblas_enable() {
+            $crate::control::enable(&BUILD)
+        }
+
         $crate::export_control! { $role;
             offblas_version = version() -> *const std::ffi::c_char;
             offblas_set_mode = set_mode(mode: std::ffi::c_int) -> std::ffi::c_int;
@@ -26,6 +32,7 @@ macro_rules! export_control {
             offblas_counters = read_counters(rows: *mut $crate::core::runtime::counters::Row, capacity: usize) -> usize;
             offblas_reset_counters = reset_counters() -> ();
             offblas_use_huge_pages = use_huge_pages() -> std::ffi::c_int;
+            offblas_disable = disable() -> ();
             offblas_explain = explain(
                 routine: *const std::ffi::c_char, dimensions: *const i64, count: usize,
                 estimate: *mut $crate::control::Estimate, error: *mut u8, capacity: usize
@@ -76,7 +83,7 @@ pub fn set_mode(role: Role, mode: c_int) -> c_int {
 /// # Safety
 /// `text` is null or has room for `capacity` bytes.
 pub unsafe fn status(role: Role, text: *mut u8, capacity: usize) -> usize {
-    let status = guarded(|| control::status(role)).unwrap_or_default();
+    let status = guarded(|| control::status(role) + &layers::status()).unwrap_or_default();
     // SAFETY: `text` is null or has room for `capacity` bytes.
     unsafe { write_text(&status, text, capacity) };
     status.len()
@@ -95,6 +102,14 @@ pub unsafe fn read_counters(_: Role, rows: *mut counters::Row, capacity: usize) 
 
 pub fn use_huge_pages(role: Role) -> c_int {
     guarded(|| huge_pages::turn_on(role)).unwrap_or(false).into()
+}
+
+pub fn enable(build: &'static layers::Build) {
+    guarded(|| layers::enable(build));
+}
+
+pub fn disable(role: Role) {
+    guarded(|| control::set_enabled(role, false));
 }
 
 pub fn reset_counters(_: Role) {
@@ -123,7 +138,7 @@ pub unsafe fn explain(
                 if count > 0 { std::slice::from_raw_parts(dimensions, count) } else { &[] },
             )
         };
-        let explanation = control::explain(role, &Example::new(&routine, sizes)?)?;
+        let explanation = control::explain(role, &Example::with_options(&routine, sizes)?)?;
         let decision = explanation.decision;
         Ok(Estimate {
             on_gpu: decision.reason.is_gpu().into(),

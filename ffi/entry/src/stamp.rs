@@ -1,11 +1,16 @@
 //! Macros that turn the registry into exported symbols and compile-time checks.
 
-/// Exports every routine of the registry in each `(prefix, suffix)` spelling.
+/// Exports every routine of the registry in each `(prefix, suffix)` spelling, and describes the library in
+/// `BUILD`.
 #[macro_export]
 macro_rules! export {
-    ($role:ident, [$($spelling:tt),* $(,)?]) => {
+    ($role:ident, [$(($prefix:literal, $suffix:literal)),* $(,)?]) => {
+        static BUILD: $crate::core::layers::Build = $crate::core::layers::Build {
+            role: $crate::core::config::Role::$role,
+            spellings: &[$($crate::core::cpu::Spelling { prefix: $prefix, suffix: $suffix }),*],
+        };
         $crate::export_control!($role);
-        $crate::core::registry!([$crate::export_entries], $role, [$($spelling)*]);
+        $crate::core::registry!([$crate::export_entries], $role, [$(($prefix, $suffix))*]);
     };
 }
 

@@ -2,23 +2,19 @@
 //! wheels leave some helpers unrenamed at two integer widths, and a full ABI would cross them.
 #![allow(unsafe_code)]
 
-use offblas_entry::core::{cpu::Spelling, runtime};
+use offblas_entry::core::{layers, runtime};
 
-macro_rules! spellings {
-    ($(($prefix:literal, $suffix:literal)),* $(,)?) => {
-        offblas_entry::export!(Preload, [$(($prefix, $suffix)),*]);
-        const SPELLINGS: &[Spelling] = &[$(Spelling { prefix: $prefix, suffix: $suffix }),*];
-    };
-}
-
-spellings! {
-    ("", ""),
-    // NumPy 1.26's wheels.
-    ("", "64_"),
-    // SciPy's wheels.
-    ("scipy_", ""),
-    // NumPy 2's wheels.
-    ("scipy_", "64_"),
+offblas_entry::export! {
+    Preload,
+    [
+        ("", ""),
+        // NumPy 1.26's wheels.
+        ("", "64_"),
+        // SciPy's wheels.
+        ("scipy_", ""),
+        // NumPy 2's wheels.
+        ("scipy_", "64_"),
+    ]
 }
 
 /// The start-up code of every shared object calls this, if it exists, before the object's constructors. It is meant
@@ -34,5 +30,8 @@ extern "C" fn __gmon_start__() {
 
 extern "C" fn on_load(return_address: usize) {
     // SAFETY: an object's start-up code runs after its relocation.
-    unsafe { runtime::note_load(return_address, include_str!("../../system/symbols.txt"), SPELLINGS) }
+    unsafe {
+        layers::note_load(return_address, &BUILD);
+        runtime::note_load(return_address, include_str!("../../system/symbols.txt"), BUILD.spellings);
+    }
 }

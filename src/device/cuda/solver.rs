@@ -89,6 +89,7 @@ impl Solver {
         // cuSOLVER has no pedantic mode with which to keep single precision from becoming TF32.
         (precision.is_double() || !self.tf32_forced)
             && (feature != Feature::GeneralEigen || loader::solver_has("cusolverDnXgeev"))
+            && (feature != Feature::BatchedEigen || loader::solver_has("cusolverDnXsyevBatched"))
     }
 
     /// Runs `routine`, which sets `self.info`.

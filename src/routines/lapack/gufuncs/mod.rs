@@ -158,6 +158,7 @@ impl Gufunc {
         match self.operation {
             Operation::Product { .. } | Operation::Gram { .. } => None,
             Operation::Solve { .. } | Operation::Determinant { .. } if self.count > 1 => None,
+            Operation::Eigh { .. } if self.count > 1 => Some(Feature::BatchedEigen),
             Operation::Eig { .. } => Some(Feature::GeneralEigen),
             _ => Some(Feature::Solver),
         }

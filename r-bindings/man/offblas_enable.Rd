@@ -1,0 +1,29 @@
+\name{offblas_enable}
+\alias{offblas_enable}
+\alias{offblas_disable}
+\title{Switch offblas On or Off}
+\description{
+\code{offblas_enable} loads the offblas library if the session lacks it, and routes R's linear algebra through it.
+Loading this package calls it. \code{offblas_disable} sends every call straight to R's own routines again.
+}
+\usage{
+offblas_enable()
+offblas_disable()
+}
+\details{
+The library is the file that \code{options(offblas.library = )} names. Without that option, it is the one that belongs
+to the \command{offblas} command on the \env{PATH}, or else in \file{~/.local/bin}.
+
+Workers that are started afterwards, such as those of \code{parallel::makeCluster}, inherit the library through the
+variable \env{LD_PRELOAD}. \code{offblas_disable} puts that variable back as it was.
+}
+\value{
+Both return \code{NULL}, invisibly. \code{offblas_enable} stops with an error if it cannot load the library.
+}
+\examples{
+if (offblas_loaded()) {
+  offblas_disable()
+  print(offblas_status()[["enabled"]])
+  offblas_enable()
+}
+}

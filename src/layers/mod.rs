@@ -1,0 +1,140 @@
+//! The layers for NumPy, SciPy and R. They take over the work that a client does on one thread around its BLAS calls.
+//!
+//! A layer is installed as its client is loaded, or by [`enable`], and is never removed. It leaves every call that it
+//! does not want to the client's own code.
+#![allow(unsafe_code)]
+
+mod passes;
+mod python;
+mod r;
+mod rebinding;
+
+use crate::config::{Config, Environment, Mode, Role};
+use crate::cpu::{self, Image, Provider, Spelling, Symbol};
+use crate::dispatch;
+use crate::runtime::{Binding, Entry, control};
+use once_cell::race::{OnceBool, OnceBox, OnceRef};
+use std::panic::catch_unwind;
+
+/// The library that this code is a part of.
+pub struct Build {
+    pub role: Role,
+    pub spellings: &'static [Spelling],
+}
+
+static BUILD: OnceRef<Build> = OnceRef::new();
+static IS_WANTED: OnceBool = OnceBool::new();
+/// What there is to say of each [`Client`].
+static NOTES: [OnceBox<String>; 3] = [const { OnceBox::new() }; 3];
+
+#[derive(Clone, Copy)]
+enum Client {
+    NumPy,
+    SciPy,
+    R,
+}
+
+impl Client {
+    fn note(self, text: String) {
+        let _ = NOTES[self as usize].set(Box::new(text));
+    }
+}
+
+fn build() -> &'static Build {
+    BUILD.get().expect("a layer is installed by `note_load` or `enable`")
+}
+
+/// The settings in force are not read until the first BLAS call, and the program may change them before it.
+fn is_wanted() -> bool {
+    IS_WANTED.get_or_init(|| Config::load(&Environment::of_process(), build().role).settings.layers.or(true))
+}
+
+/// Whether a layer should handle a call of this `size`, which pays from `least`. Forcing offload takes every size.
+fn is_worthwhile(size: usize, least: usize) -> bool {
+    control::is_enabled() && (size >= least || control::mode(build().role) == Mode::Gpu)
+}
+
+/// The CPU library of a client, as code at `caller` reaches it by `symbol`.
+struct ClientLibrary {
+    symbol: Symbol,
+    caller: usize,
+    binding: Binding,
+}
+
+impl ClientLibrary {
+    /// That of the object at `caller`, if it imports the routine in any spelling.
+    fn of(plain: &'static str, caller: usize) -> Option<Self> {
+        let mut found = None;
+        with_image(caller, |image| {
+            found = build().spellings.iter().find(|spelling| {
+                let name = spelling.of(plain);
+                image.imports().any(|import| import.name.to_bytes() == name.as_bytes())
+            });
+        });
+        Some(Self { symbol: Symbol { plain, spelling: *found? }, caller, binding: Binding::new() })
+    }
+
+    fn provider(&self) -> &Provider {
+        self.binding.provider(&self.symbol, build().role, self.caller)
+    }
+
+    fn entry(&self) -> Entry<'_> {
+        Entry { role: build().role, spelling: self.symbol.spelling, provider: self.provider() }
+    }
+
+    /// A client that has limited its BLAS to few threads gets no more from us.
+    fn threads(&self) -> passes::Threads {
+        passes::Threads(control::copy_threads(build().role, self.provider()))
+    }
+}
+
+fn with_image(address: usize, mut visit: impl FnMut(&Image)) {
+    Image::for_each(|image| _ = image.span.contains(&address).then(|| visit(image)));
+}
+
+/// To be told of each object before its code runs. `address` lies in it.
+///
+/// # Safety
+/// The loader has finished relocating the object.
+pub unsafe fn note_load(address: usize, build: &'static Build) {
+    if dispatch::on_own_thread() {
+        return;
+    }
+    let _ = BUILD.set(build);
+    let _ = catch_unwind(|| {
+        let mut is_numpy = false;
+        with_image(address, |image| {
+            is_numpy = python::is_numpy(image);
+            // SAFETY: the object is relocated.
+            unsafe { (rebinding::rebind(image), r::rebind(image)) };
+        });
+        if is_numpy && is_wanted() {
+            python::install_soon();
+        }
+    });
+}
+
+/// Reaches the clients that are already loaded, and undoes a `disable`.
+pub fn enable(build: &'static Build) {
+    let _ = BUILD.set(build);
+    control::set_enabled(build.role, true);
+    rebinding::prepare();
+    // SAFETY: each object is relocated.
+    cpu::for_each_relocated(|image| _ = unsafe { (rebinding::rebind(image), r::rebind(image)) });
+    let mut has_numpy = false;
+    Image::for_each(|image| has_numpy |= python::is_numpy(image));
+    if has_numpy && is_wanted() {
+        python::install();
+    }
+    r::install();
+}
+
+/// One line of `key: value`.
+pub fn status() -> String {
+    let notes: Vec<&str> = NOTES.iter().filter_map(OnceBox::get).map(String::as_str).collect();
+    match IS_WANTED.get() {
+        Some(false) => "layers: off\n".to_owned(),
+        _ if notes.is_empty() => "layers: none\n".to_owned(),
+        _ => format!("layers: {}\n", notes.join(", ")),
+    }
+}

@@ -1,0 +1,167 @@
+//! Passes over a large matrix in host memory, on several threads. They last only for the pass, so a fork loses none.
+
+use crate::cpu::affinity::{Cores, THIS_THREAD};
+use crate::matrix::{Block, MatMut, MatRef, Matrix, Op, Part, Raw, ranges};
+use crate::os;
+use crate::transfer::{MaxMagnitude, ValueCheck, copy};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
+
+/// A thread repays its start by passing over this much.
+pub const THREAD_BYTES: usize = 2 << 20;
+/// A transposing copy goes by square tiles of this side, whose lines stay in the cache on both sides.
+const TILE: usize = 32;
+
+/// The most that a pass may use, the caller's included.
+#[derive(Clone, Copy)]
+pub struct Threads(pub usize);
+
+impl Threads {
+    /// Runs `step` on ranges of `width` that cover `0..length`, over which `bytes` are spread.
+    pub fn cover(self, length: usize, width: usize, bytes: usize, step: impl Fn(Range<usize>) + Sync) {
+        let (next, threads) = (AtomicUsize::new(0), self.0.min(bytes / THREAD_BYTES).min(length.div_ceil(width)));
+        let work = || {
+            let starts = std::iter::repeat_with(|| next.fetch_add(width, Relaxed)).take_while(|&start| start < length);
+            starts.for_each(|start| step(start..length.min(start + width)));
+        };
+        if threads < 2 {
+            return work();
+        }
+        let cores = Cores::of_openmp();
+        let helper = || {
+            cores.inspect(|cores| cores.impose(THIS_THREAD));
+            work();
+        };
+        thread::scope(|scope| {
+            // A thread that cannot be started leaves its share to the others.
+            let start = |_| drop(thread::Builder::new().name("offblas-pass".into()).spawn_scoped(scope, helper));
+            os::without_signals(|| (1..threads).for_each(start));
+            work();
+        });
+    }
+
+    /// Runs `step` on blocks that cover the rectangle, each of whole tiles and contiguous in few pieces.
+    fn by_blocks(self, matrix: Matrix<Raw>, step: impl Fn(&Block) + Sync) {
+        let elements = THREAD_BYTES / matrix.precision().bytes();
+        let height = matrix.rows().clamp(1, elements / TILE);
+        let (width, per_strip) = ((elements / height).next_multiple_of(TILE), matrix.rows().div_ceil(height));
+        self.cover(per_strip * matrix.cols().div_ceil(width), 1, matrix.bytes(), |index| {
+            let (row, col) = (index.start % per_strip * height, index.start / per_strip * width);
+            step(&Block::new(row..matrix.rows().min(row + height), col..matrix.cols().min(col + width)));
+        });
+    }
+
+    pub fn magnitude(self, matrix: MatRef) -> Arc<MaxMagnitude> {
+        let (matrix, largest) = (matrix.as_stored().1, new_magnitude(matrix));
+        self.by_blocks(matrix.raw(), |block| largest.measure(matrix.block(block)));
+        largest
+    }
+
+    /// Copies the part that `from` stores, and sets the rest of `to` to zero. Says whether all of it is finite. `to`
+    /// must be contiguous along one of its sides.
+    pub fn copy(self, from: MatRef, to: MatMut) -> bool {
+        let ((op, to), largest) = (to.raw().as_stored(), new_magnitude(from));
+        let from = if op == Op::Plain { from } else { from.transposed() };
+        assert!(to.is_column_major() && (from.whole(), from.precision()) == (to.whole(), to.precision()));
+        self.by_blocks(to, |block| {
+            let (from, to) = (from.block(block), to.block(block));
+            // SAFETY: the view for writing overlaps no other, and each block of it goes to one thread.
+            unsafe {
+                zero_outside(from, to);
+                if from.is_column_major() {
+                    largest.measure(from);
+                    copy::stored(from, to.borrow_mut());
+                } else {
+                    transpose(from.raw(), to);
+                    largest.measure(to.borrow());
+                }
+            }
+        });
+        largest.is_finite()
+    }
+
+    /// Copies the upper triangle of a column-major matrix to the lower.
+    pub fn mirror(self, matrix: MatMut) {
+        let (from, to) = (matrix.raw().with_part(Part::Upper).without_diagonal().transposed(), matrix.raw());
+        // SAFETY: only the strict upper triangle is read, and each element of the lower is written by one thread.
+        self.by_blocks(to, |block| unsafe { transpose(from.block(block), to.block(block)) });
+    }
+}
+
+fn new_magnitude(like: MatRef) -> Arc<MaxMagnitude> {
+    MaxMagnitude::new(ValueCheck::Finite, like.precision()).expect("a check")
+}
+
+/// # Safety
+/// `to` is column-major and can be written.
+unsafe fn zero_outside(from: MatRef, to: Matrix<Raw>) {
+    for col in (0..to.cols()).take_while(|_| from.part() != Part::Full) {
+        let stored = from.stored_rows(col);
+        for rows in [0..stored.start, stored.end..to.rows()] {
+            let start = to.address_of(rows.start, col) as *mut u8;
+            // SAFETY: the rows lie in the column.
+            unsafe { start.write_bytes(0, rows.len() * to.precision().bytes()) };
+        }
+    }
+}
+
+/// Copies the part that `from` stores, whatever its strides.
+///
+/// # Safety
+/// That part can be read, and the same part of `to`, which is column-major, can be written.
+unsafe fn transpose(from: Matrix<Raw>, to: Matrix<Raw>) {
+    unsafe fn tiles<T>(from: Matrix<Raw>, to: Matrix<Raw>) {
+        let step = from.offset_of(1, 0);
+        for (cols, rows) in
+            ranges(0..to.cols(), TILE).flat_map(|cols| ranges(0..to.rows(), TILE).map(move |rows| (cols.clone(), rows)))
+        {
+            for col in cols {
+                let (stored, source, target) = (from.stored_rows(col), from.address_of(0, col), to.address_of(0, col));
+                for row in rows.start.max(stored.start)..rows.end.min(stored.end) {
+                    // SAFETY: the element lies in both parts.
+                    unsafe { (target as *mut T).add(row).write(((source + row * step) as *const T).read()) };
+                }
+            }
+        }
+    }
+    // SAFETY: each type has the size of an element, and needs no alignment.
+    unsafe {
+        match to.precision().bytes() {
+            4 => tiles::<[u8; 4]>(from, to),
+            8 => tiles::<[u8; 8]>(from, to),
+            _ => tiles::<[u8; 16]>(from, to),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::matrix::OwnedMatrix;
+    use crate::scalar::{Precision, Scalar};
+
+    #[test]
+    fn every_part_and_order_is_copied_and_mirrored() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let numbered = |row: usize, col: usize| Scalar::real((1 + row + 10_000 * col) as f64);
+        for (rows, cols) in [(1, 1), (33, 70), (9000, 70), (800, 800)].repeat(4) {
+            let precision = rng.choice([Precision::Single, Precision::Double, Precision::DoubleComplex]).unwrap();
+            let (part, flips) = (rng.choice([Part::Full, Part::Upper, Part::Lower]).unwrap(), rng.bool());
+            let source = OwnedMatrix::from_fn(precision, rows, cols, numbered).unwrap();
+            let from = if flips { source.as_ref().transposed() } else { source.as_ref() }.with_part(part);
+            let mut to = OwnedMatrix::from_fn(precision, from.rows(), from.cols(), |_, _| Scalar::ONE).unwrap();
+            assert!(Threads(3).copy(from, to.as_mut()));
+            let cells = || (0..from.cols()).flat_map(|col| (0..from.rows()).map(move |row| (row, col)));
+            let expected = |row, col| from.get(row, col).times(from.stored_rows(col).contains(&row).into());
+            assert!(cells().all(|(row, col)| to.get(row, col) == expected(row, col)));
+            if rows == cols {
+                Threads(3).mirror(to.as_mut());
+                assert!(cells().all(|(row, col)| to.get(row, col) == expected(row.min(col), row.max(col))));
+            }
+            to.as_mut().set(from.rows() - 1, from.cols() - 1, Scalar::real(f64::NAN));
+            assert!(!Threads(3).magnitude(to.as_ref()).is_finite());
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! `%*%`, `crossprod` and `tcrossprod` of large, plain matrices. R scans both factors for NaN, and mirrors a symmetric
+//! result, on one thread.
+
+use super::api::{REAL, Sexp};
+use super::{LAYER, R};
+use crate::layers::{is_worthwhile, passes::THREAD_BYTES};
+use crate::matrix::Op;
+use std::ffi::CStr;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+type Primitive = unsafe extern "C" fn(Sexp, Sexp, Sexp, Sexp) -> Sexp;
+
+/// Each primitive, with what it does to its two factors.
+const PRIMITIVES: [(&CStr, [Op; 2], Primitive); 3] = [
+    (c"%*%", [Op::Plain, Op::Plain], primitive::<0>),
+    (c"crossprod", [Op::Transpose, Op::Plain], primitive::<1>),
+    (c"tcrossprod", [Op::Plain, Op::Transpose], primitive::<2>),
+];
+static ORIGINALS: [AtomicUsize; 3] = [const { AtomicUsize::new(0) }; 3];
+
+/// Our function for the primitive of this name, and the place for R's.
+pub fn hook(name: &CStr) -> Option<(usize, &'static AtomicUsize)> {
+    let index = PRIMITIVES.iter().position(|&(known, ..)| known == name)?;
+    Some((PRIMITIVES[index].2 as usize, &ORIGINALS[index]))
+}
+
+unsafe extern "C" fn primitive<const INDEX: usize>(call: Sexp, op: Sexp, arguments: Sexp, environment: Sexp) -> Sexp {
+    // SAFETY: R calls this on its thread with protected arguments, and `ORIGINALS` has its own function.
+    unsafe {
+        let original = std::mem::transmute::<usize, Primitive>(ORIGINALS[INDEX].load(Relaxed));
+        let answer = LAYER.get().and_then(|r| product(r, PRIMITIVES[INDEX].1, arguments));
+        answer.unwrap_or_else(|| original(call, op, arguments, environment))
+    }
+}
+
+/// # Safety
+/// This is R's thread, and `arguments` is a protected pairlist.
+#[allow(unsafe_op_in_unsafe_fn)]
+unsafe fn product(r: &R, ops: [Op; 2], arguments: Sexp) -> Option<Sexp> {
+    let (api, rest) = (&r.api, (r.api.cdr)(arguments));
+    let (x, given) = ((api.car)(arguments), (api.car)(rest));
+    let is_symmetric = given == api.nil && ops[0] != ops[1];
+    let y = if is_symmetric { x } else { given };
+    let is_plain = |x| (api.type_of)(x) == REAL && !(api.is_object)(x);
+    (is_plain(x) && is_plain(y) && [(api.tag)(arguments), (api.tag)(rest), (api.cdr)(rest)] == [api.nil; 3])
+        .then_some(())?;
+
+    // A vector beside a matrix is whichever of a row and a column fits, unless both could.
+    let (sides_x, sides_y) = match (api.sides(x).ok()?, api.sides(y).ok()?) {
+        (Some(sides_x), Some(sides_y)) => (sides_x, sides_y),
+        _ if ops[1] == Op::Transpose => return None,
+        (Some(sides), None) => (sides, ((api.length)(y), 1)),
+        (None, Some(sides)) => (ops[0].orient(1, (api.length)(x)), sides),
+        (None, None) => return None,
+    };
+    let ((rows, inner), (inner_y, cols)) = (ops[0].orient(sides_x.0, sides_x.1), ops[1].orient(sides_y.0, sides_y.1));
+    let scanned = if is_symmetric { rows * (inner + rows / 2) } else { inner * (rows + cols) };
+    let suits = inner == inner_y && inner > 1 && rows * cols > 0;
+    (suits && is_worthwhile(scanned, THREAD_BYTES / size_of::<f64>()) && api.option_is(c"matprod", c"default"))
+        .then_some(())?;
+
+    let (a, b) = (api.matrix(x, sides_x).borrow(), api.matrix(y, sides_y).borrow());
+    // R adds neighbours as it scans, and leaves the BLAS out if a sum overflows too.
+    let is_ordinary = |factor| r.threads().magnitude(factor).exponent() < 1023;
+    catch_unwind(AssertUnwindSafe(|| is_ordinary(a) && (x == y || is_ordinary(b)))).ok()?.then_some(())?;
+    let result = (api.protect)((api.new_matrix)(REAL, rows as _, cols as _));
+    let c = api.matrix(result, (rows, cols));
+    let compute = AssertUnwindSafe(|| {
+        r.blas.multiply((ops[0], a), (!is_symmetric).then_some((ops[1], b)), false, c.borrow_mut())?;
+        is_symmetric.then(|| r.threads().mirror(c.borrow_mut()));
+        Some(result)
+    });
+    let answer = catch_unwind(compute).ok().flatten();
+    api.copy_dimnames(result, [(x, usize::from(ops[0] != Op::Plain)), (y, usize::from(ops[1] == Op::Plain))], true);
+    (api.unprotect)(1);
+    answer
+}

@@ -1,0 +1,69 @@
+//! The path of a whole operation that a client's layer offers, in place of the BLAS or LAPACK calls that it would make.
+
+use super::state::State;
+use super::{Entry, INSIDE, Inside, counters, pass_on, timers, trace};
+use crate::caller::CallerMemory;
+use crate::cost::Reason;
+use crate::dispatch::{self, Context, Outcome};
+use crate::os;
+use crate::routines::Routine;
+use crate::routines::example::Example;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Instant;
+
+/// Runs the `routine`, which stands for `call`, on the GPU, or else calls `forward`. Says whether the GPU answered.
+pub fn offer(
+    (call, routine): (&Example, &Arc<dyn Routine>),
+    memory: &mut CallerMemory,
+    entry: Entry,
+    forward: &dyn Fn(),
+) -> bool {
+    let (state, mut is_answered) = (State::get(entry.role), false);
+    if state.is_small(call.size()) || INSIDE.get() != Inside::Nothing {
+        forward();
+        return false;
+    }
+    let mut run = || {
+        let (traced_at, start) = (state.settings.is_traced().then(os::epoch_microseconds), Instant::now());
+        let context = Context {
+            settings: &state.settings,
+            mode: state.mode(),
+            machine: &|gpu_set| state.host().machine(Some(entry.provider), gpu_set, &state.settings),
+            is_counted: false,
+        };
+        let dispatch = AssertUnwindSafe(|| dispatch::dispatch(routine, memory, &|| (), &context));
+        let Ok(outcome) = os::without_float_exceptions(|| catch_unwind(dispatch)) else { return forward() };
+        is_answered = outcome.is_answered;
+        let is_final = is_final(&outcome, call.batch);
+        if !is_answered {
+            let is_counted = outcome.decision.reason == Reason::StartUp;
+            let inside = if is_counted { Inside::Counted } else { Inside::Nothing };
+            pass_on(&outcome, if is_final { Inside::Alias } else { inside }, (state, entry.provider), forward);
+        }
+        let record = AssertUnwindSafe(|| {
+            let actual = start.elapsed();
+            counters::record(call.name, &outcome, actual);
+            traced_at.inspect(|&start| {
+                trace::record(state, (&call.arguments(), call.batch, entry.provider), (&outcome, 0), (start, actual));
+            });
+        });
+        if is_final {
+            let _ = os::without_float_exceptions(|| catch_unwind(record));
+        }
+    };
+    if state.settings.report.is_some() {
+        timers::traced(run)
+    } else {
+        run()
+    }
+    is_answered
+}
+
+/// Whether there is nothing left to decide for the calls that the client makes itself. Otherwise each is routed and
+/// recorded in its own right, and may still go to the GPU: in panels, for one.
+fn is_final(outcome: &Outcome, batch: usize) -> bool {
+    use Reason::*;
+    let is_settled = matches!(outcome.decision.reason, Degenerate | ExtremeValues | Graded | FailedCheck | TimedOut);
+    outcome.is_answered || is_settled || batch > 1
+}
