@@ -7,7 +7,8 @@ offblas_explain(routine, ...)
 }
 \arguments{
   \item{routine}{A BLAS or LAPACK name such as \code{"dgemm"}, or an R function such as \code{"crossprod"}.}
-  \item{...}{The dimensions in the routine's own order, or the rows and columns of a function's matrix, or one that stands for all.}
+  \item{...}{The dimensions in the routine's own order, or the rows and columns of a function's matrix, or one that stands for all.
+    The routine's options may follow by name, as in \code{jobz = "N"}.}
 }
 \value{
   A data frame with one row:

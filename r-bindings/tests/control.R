@@ -16,7 +16,7 @@ if (!offblas_loaded()) {
 
 mode <- offblas_status()[["mode"]]
 stopifnot(
-  c("version", "role", "mode", "gpu", "profile", "config") %in% names(offblas_status()),
+  c("version", "role", "mode", "gpu", "profile", "config", "enabled", "layers") %in% names(offblas_status()),
   with_offblas_mode("cpu", offblas_status()[["mode"]]) == "cpu",
   with_offblas_mode("cpu", with_offblas_mode("gpu", offblas_status()[["mode"]])) == "gpu",
   error_of(with_offblas_mode("gpu", stop("inside"))) == "inside",
@@ -35,6 +35,8 @@ stopifnot(
   with_offblas_mode("cpu", offblas_explain("dgemm", 4000))$route == "cpu",
   identical(offblas_explain("dgemm", 4000), offblas_explain("dgemm", c(4000, 4000), 4000L)),
   offblas_explain("dgemm", 4000)$cpu_seconds > offblas_explain("dgemm", 4000, 4000, 100)$cpu_seconds,
+  offblas_explain("dsyevd", 4000, jobz = "N")$cpu_seconds < offblas_explain("dsyevd", n = 4000)$cpu_seconds,
+  grepl("job=N.* is not an option", error_of(offblas_explain("dsyevd", 9, job = "N"))),
   grepl("dfoo", error_of(offblas_explain("dfoo", 9))),
   grepl("one name", error_of(offblas_explain(9))),
   grepl("whole", vapply(list(1.5, -1, NA, Inf, "9", NULL), function(n) error_of(offblas_explain("dgemm", n)), ""))

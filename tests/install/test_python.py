@@ -1,5 +1,6 @@
 """The Python package, on the build under test."""
 
+import re
 import shutil
 import sys
 import textwrap
@@ -31,8 +32,58 @@ def test_enable_reaches_numpy_and_scipy_with_no_preload(python, either):
     assert_right(either, python(script), "dgesv", "zgesdd", "dsyevr")
 
 
-def test_enable_says_when_it_is_too_late(python):
-    assert "too late: NumPy is already imported" in python("import numpy; offblas.enable()", status=1).stderr
+@pytest.mark.parametrize("interpreter", [sys.executable, "/usr/bin/python3"])
+def test_enable_reaches_what_is_already_imported_and_disable_undoes_it(python, either, interpreter):
+    script = """
+        import os, subprocess, sys, numpy, scipy.linalg
+        a, before = numpy.eye(400) + 1, dict(os.environ)
+        def calls():
+            offblas.reset_counters()
+            assert numpy.allclose(scipy.linalg.cholesky(a), numpy.linalg.cholesky(a).T) and (a @ (2 * a))[0, 0] == 806
+            return {name: row.cpu_calls + row.gpu_calls for name, row in offblas.counters().items()}
+        def is_in_workers():
+            script = "print('liboffblas' in open('/proc/self/maps').read())"
+            return subprocess.check_output([sys.executable, "-c", script]) == b"True\\n"
+        a @ (2 * a)
+        for _ in range(2):
+            offblas.enable()
+            assert calls() == {"dgemm": 1, "dpotrf": 2} and is_in_workers()
+            assert offblas.status()["layers"] == f"NumPy {numpy.__version__}, SciPy {scipy.__version__}"
+            offblas.disable()
+            assert calls() == {} and offblas.status()["enabled"] == "no" and os.environ == before
+    """
+    either.assert_routed(python(script, interpreter=python_with_numpy(interpreter)), ["dgemm", "dpotrf"])
+
+
+def test_the_cell_magic_reports_by_function(python, either, on_gpu):
+    if on_gpu:
+        pytest.skip("IPython is tested on the emulated device")
+    script = """
+        import numpy, scipy.linalg
+        from IPython import InteractiveShell
+        shell = InteractiveShell.instance(user_ns={"numpy": numpy, "scipy": scipy, "a": numpy.eye(400) + 1})
+        shell.run_line_magic("load_ext", "offblas")
+        shell.run_cell("def fit():\\n    numpy.linalg.inv(a)\\n    return scipy.linalg.cholesky(a)")
+        shell.run_cell_magic("offblas.profile", "", "x = fit(), fit(), a @ (2 * a)")
+    """
+    lines = python(script, IPYTHONDIR="ipython").stdout.splitlines()[1:]
+    column = 3 if either.route == "gpu" else 5
+    assert sorted((*row[:3], row[column]) for row in (re.split("  +", line) for line in lines)) == [
+        ("(top level)", "(an operator)", "dgemm", "1"),
+        ("fit", "numpy.linalg.inv", "dgesv", "2"),
+        ("fit", "scipy.linalg.cholesky", "dpotrf", "2"),
+    ]
+
+
+def test_the_module_runs_a_script_or_a_command(python, either, tmp_path):
+    (tmp_path / "offblas/bin").symlink_to(either.folder)
+    (tmp_path / "job.py").write_text("import sys, numpy; numpy.linalg.inv(numpy.eye(9)); print(__debug__, sys.argv[1:])")
+    module = [sys.executable, "-O", "-m", "offblas"]
+    for job in [tmp_path / "job.py"], ["-m", "job"]:
+        result = either.run(*module, *job, "--help", "a b", via=None, PYTHONPATH=tmp_path)
+        assert result.stdout == "False ['--help', 'a b']\n"
+        either.assert_routed(result, ["dgesv"])
+    assert either.run(*module, "library", via=None, PYTHONPATH=tmp_path).stdout == f"{either.preload}\n"
 
 
 def test_enable_is_never_too_late_once_offblas_serves_numpy(python):
@@ -88,6 +139,9 @@ def test_explain_gives_the_route_and_refuses_bad_calls(python, either):
         print(large.route)
         with pytest.raises(ValueError, match="dfoo"):
             offblas.explain("dfoo", 9)
+        assert offblas.explain("dsyevd", 4000, jobz="N").cpu_seconds < offblas.explain("dsyevd", 4000).cpu_seconds
+        with pytest.raises(ValueError, match="job=N.* is not an option"):
+            offblas.explain("dsyevd", 9, job="N")
         for dimensions in [(), (9, 9), (-1,), (2**64 + 9,)]:
             with pytest.raises(ValueError, match="dimension"):
                 offblas.explain("dgemm", *dimensions)

@@ -1,5 +1,7 @@
 """The R package, on the build under test."""
 
+import os
+
 import pytest
 from support.harness import need
 from support.packages import REPOSITORY, output_of
@@ -45,7 +47,48 @@ def test_its_version_is_the_librarys(tarball, no_gpu):
 def test_without_the_library_it_says_how_to_load_it(library, no_gpu):
     result = no_gpu.run("Rscript", SOURCE / "tests/control.R", via=None, R_LIBS=library)
     assert "need the library" in result.stdout
-    assert "offblas run -- R" in result.stderr and "offblas-select on" in result.stderr
+    assert "offblas run -- R" in result.stderr and "offblas.library" in result.stderr
+
+
+def test_it_needs_nothing_outside_its_folder(tarball):
+    assert not [path for path in SOURCE.rglob("*") if path.is_symlink()]
+    assert (SOURCE / "src/offblas.h").read_text() == (REPOSITORY / "ffi/include/offblas.h").read_text()
+
+
+@pytest.mark.parametrize("found_by", ["path", "option"])
+def test_it_loads_the_library_into_a_running_session(library, either, found_by):
+    script = """x <- matrix(rnorm(3000 * 200), 3000)
+        work <- function() list(solve(crossprod(x)), qr(x)$rank, cor(x), t(x) %*% x)
+        expected <- work()
+        library(offblas)
+        routines <- function() {
+          offblas_reset_counters()
+          stopifnot(all.equal(work(), expected))
+          offblas_counters()$routine
+        }
+        in_workers <- function() {
+          cluster <- parallel::makeCluster(1)
+          on.exit(parallel::stopCluster(cluster))
+          parallel::clusterEvalQ(cluster, any(grepl("liboffblas", readLines("/proc/self/maps"))))[[1]]
+        }
+        stopifnot(c("dgemm", "dsyrk", "dgesv", "dqrdc2") %in% routines(), in_workers())
+        stopifnot(with(offblas_counters(), cpu_calls + gpu_calls)[offblas_counters()$routine == "dsyrk"] == 2)
+        offblas_disable()
+        stopifnot(length(routines()) == 0, !nzchar(Sys.getenv("LD_PRELOAD")))
+        offblas_enable()
+        stopifnot("dgesv" %in% routines())
+        cat(offblas_status()[["layers"]])"""
+    option = f"options(offblas.library = '{either.preload}');" * (found_by == "option")
+    path = f"{either.folder}:" * (found_by == "path") + os.environ["PATH"]
+    result = either.run("Rscript", "-e", option + script, via=None, R_LIBS=library, PATH=path)
+    assert result.stdout.startswith("R 4.")
+    either.assert_routed(result, ["dsyrk", "dgesv", "dqrdc2"])
+
+
+def test_it_names_a_library_that_cannot_be_loaded(library, no_gpu):
+    script = "options(offblas.library = '/no/such.so'); library(offblas); cat(offblas_loaded())"
+    result = no_gpu.run("Rscript", "-e", script, via=None, R_LIBS=library)
+    assert result.stdout == "FALSE" and "cannot load the offblas library: /no/such.so" in result.stderr
 
 
 @pytest.mark.parametrize("via", ["preload", "system", "both"])
