@@ -14,7 +14,7 @@ mod scope;
 mod spare_core;
 
 pub use affinity::cores;
-pub use elf::Image;
+pub use elf::{Image, Import};
 pub use householder::Householder;
 pub use kernels::{Kernels, core_rate};
 pub use library::{Library, for_each_relocated};

@@ -106,7 +106,7 @@ pub unsafe fn note_load(address: usize, build: &'static Build) {
         with_image(address, |image| {
             is_numpy = python::is_numpy(image);
             // SAFETY: the object is relocated.
-            unsafe { (rebinding::rebind(image), r::rebind(image)) };
+            unsafe { (rebinding::rebind_new(image), r::rebind(image)) };
         });
         if is_numpy && is_wanted() {
             python::install_soon();
@@ -118,9 +118,9 @@ pub unsafe fn note_load(address: usize, build: &'static Build) {
 pub fn enable(build: &'static Build) {
     let _ = BUILD.set(build);
     control::set_enabled(build.role, true);
-    rebinding::prepare();
+    rebinding::rebind_loaded();
     // SAFETY: each object is relocated.
-    cpu::for_each_relocated(|image| _ = unsafe { (rebinding::rebind(image), r::rebind(image)) });
+    cpu::for_each_relocated(|image| unsafe { r::rebind(image) });
     let mut has_numpy = false;
     Image::for_each(|image| has_numpy |= python::is_numpy(image));
     if has_numpy && is_wanted() {

@@ -73,8 +73,8 @@ def compare(function, *arguments, invariant=None):
             found, expected = invariant(*found), invariant(*expected)
         for ours, theirs in zip(found, expected, strict=True):
             tolerance = 2e-3 if ours.dtype.char in "fF" else 1e-9
-            scale = np.abs(theirs[np.isfinite(theirs)], dtype=float if theirs.dtype.kind == "i" else None)
-            np.testing.assert_allclose(ours, theirs, 0, tolerance * scale.max(initial=0), err_msg=str(function))
+            scale = float(np.abs(theirs[np.isfinite(theirs)]).max(initial=0))
+            np.testing.assert_allclose(ours, theirs, 0, tolerance * scale, err_msg=str(function))
     offblas.offblas_enable()
 
 
@@ -174,7 +174,8 @@ def scipy_functions():
     compare(lambda a: linalg.lu(a, permute_l=True), tall.astype("F"))
     compare(lambda h: linalg.eigh(h, eigvals_only=True), h)
     compare(lambda a: linalg.svd(a, full_matrices=False), tall, invariant=of_svd)
-    compare(lambda a: linalg.qr(a, mode="economic"), tall, invariant=lambda q, r: (q @ r, abs(r)))
+    for mode, given in ("economic", tall), ("full", tall.T), ("full", a):
+        compare(lambda a, mode=mode: linalg.qr(a, mode=mode), given, invariant=lambda q, r: (q @ r, abs(r)))
 
     missing, singular = a.copy(), a.copy()
     missing[-1, -1], singular[:, 5] = np.inf, 0

@@ -62,6 +62,14 @@ def laid_out(a: Any, order: str, part: bytes = b"A") -> tuple[Any, bool]:
     return None if status < 0 else copy, status > 0
 
 
+def copy_of(a: Any, part: bytes = b"A") -> Any:
+    """A row-major copy of a matrix, or of its triangle U or L."""
+    import numpy
+
+    copy = laid_out(a, "C", part)[0]
+    return {b"A": numpy.ascontiguousarray, b"U": numpy.triu, b"L": numpy.tril}[part](a) if copy is None else copy
+
+
 def is_finite(a: Any) -> bool:
     """False too where the library has not looked."""
     return bool(functions.is_finite(_describe(a)))

@@ -17,10 +17,13 @@ REPLACE_LOOP = 30
 
 def install(linalg: ModuleType) -> str:
     """Returns what the status should say."""
-    numpy = sys.modules["numpy"]
-    release = tuple(map(int, numpy.__version__.split(".")[:2]))
+    import numpy.version
+
+    # NumPy's own import has not finished, so it may have no __version__ yet.
+    version = numpy.version.version
+    release = tuple(map(int, version.split(".")[:2]))
     if not OLDEST <= release <= NEWEST:
-        return f"not NumPy {numpy.__version__} (an unknown release, so only its BLAS calls are routed)"
+        return f"not NumPy {version} (an unknown release, so only its BLAS calls are routed)"
     core = sys.modules["numpy._core._multiarray_umath" if release >= (2, 0) else "numpy.core._multiarray_umath"]
     pointer_of = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_char_p)
     replace = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(core._UFUNC_API, None)[REPLACE_LOOP]
@@ -37,18 +40,17 @@ def install(linalg: ModuleType) -> str:
     # numpy.linalg computes in double precision, whatever it is given.
     gufuncs = [value for value in vars(sys.modules["numpy.linalg._umath_linalg"]).values() if hasattr(value, "types")]
     if not sum(replace_loops(gufunc, "dD") for gufunc in gufuncs):
-        return f"not NumPy {numpy.__version__} (it calls no LAPACK that offblas knows)"
+        return f"not NumPy {version} (it calls no LAPACK that offblas knows)"
     replace_loops(core.matmul, "fdFD")
     functions = sys.modules[linalg.__name__ + ("._linalg" if release >= (2, 0) else ".linalg")]
     vars(functions)["triu"] = threaded_triu(functions.triu)
-    return f"NumPy {numpy.__version__}"
+    return f"NumPy {version}"
 
 
 def threaded_triu(triu: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """For qr, which cuts R out of the factors with it."""
 
     def threaded(a: Any) -> Any:
-        upper = native.laid_out(a, "C", b"U")[0] if a.nbytes >= native.LEAST_BYTES and native.is_matrix(a) else None
-        return triu(a) if upper is None else upper
+        return native.copy_of(a, b"U") if a.nbytes >= native.LEAST_BYTES and native.is_matrix(a) else triu(a)
 
     return threaded

@@ -8,6 +8,7 @@ import sys
 from types import ModuleType
 from typing import Any, Callable
 
+import _offblas_factors
 import _offblas_native as native
 
 Function = Callable[..., Any]
@@ -26,6 +27,9 @@ MATRICES = {
     "svd": ("a",),
     "qr": ("a",),
 }
+# From these releases on, SciPy returns row-major results unless it is allowed to overwrite.
+ROW_MAJOR_FROM = {"solve": (1, 17), "inv": (1, 17), "cholesky": (1, 18), "cho_factor": (1, 18), "qr": (1, 18)}
+NEVER = (sys.maxsize, 0)
 
 
 def install(linalg: ModuleType) -> str:
@@ -51,29 +55,37 @@ def wrapped(function: Function) -> Function:
 
 
 def call_large(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    signature = inspect.signature(function)
+    name, signature = function.__name__, inspect.signature(function)
     try:
         call = signature.bind(*args, **kwargs)
     except TypeError:
         return function(*args, **kwargs)
-    arguments = call.arguments
-    checks = arguments.get("check_finite", True)
-    verdicts = [lay_out(arguments, name, signature, checks) for name in MATRICES[function.__name__]]
-    if not all(verdicts):
+    arguments, given = call.arguments, dict(call.arguments)
+    if not all(lay_out(arguments, matrix, signature, given.get("check_finite", True)) for matrix in MATRICES[name]):
         return function(*args, **kwargs)
     arguments["check_finite"] = False
-    if function.__name__ == "lu" and "p_indices" in signature.parameters:
-        return lu(arguments["a"], arguments.get("permute_l", False), arguments.get("p_indices", False))
-    return function(*call.args, **call.kwargs)
+    release = tuple(map(int, sys.modules["scipy"].__version__.split(".")[:2]))
+    result = _offblas_factors.split(name, release, arguments)
+    if result is None:
+        result = function(*call.args, **call.kwargs)
+    if release < ROW_MAJOR_FROM.get(name, NEVER) or given.get("overwrite_a") or given.get("overwrite_b"):
+        return result
+    return tuple(map(row_major, result)) if type(result) is tuple else row_major(result)
+
+
+def row_major(a: Any) -> Any:
+    return native.copy_of(a) if native.is_matrix(a) and not a.flags.c_contiguous else a
 
 
 def lay_out(arguments: dict[str, Any], name: str, signature: inspect.Signature, checks: bool) -> bool:
     """Puts an argument in the order that LAPACK needs. False leaves the whole call, and any error, to SciPy."""
     import numpy
 
-    given = arguments.get(name)
-    is_pair = name == "c_and_lower" and type(given) is tuple and len(given) == 2
-    a: Any = given[0] if is_pair else given  # type: ignore[index]
+    given: Any = arguments.get(name)
+    is_pair = name == "c_and_lower"
+    if is_pair and not (type(given) is tuple and len(given) == 2):
+        return False
+    a = given[0] if is_pair else given
     if not native.is_matrix(a):
         is_vector = name == "b" and type(a) is numpy.ndarray and a.ndim == 1 and a.dtype.char in "fdFD"
         return bool(numpy.isfinite(a).all()) if is_vector else name == "b" and a is None
@@ -84,35 +96,7 @@ def lay_out(arguments: dict[str, Any], name: str, signature: inspect.Signature, 
     if is_usable and (not is_copied or (arguments.get(overwrite) and a.flags.writeable)):
         return not checks or native.is_finite(a)
     copy, is_finite = native.laid_out(a, "F")
-    arguments[name] = (copy, given[1]) if is_pair else copy  # type: ignore[index]
+    arguments[name] = (copy, given[1]) if is_pair else copy
     if is_copied:
         arguments[overwrite] = True
     return is_finite
-
-
-def lu(a: Any, permute_l: bool, p_indices: bool) -> tuple[Any, ...]:
-    """SciPy's own turns the matrix round twice and splits it, on one thread, whatever it is given."""
-    import numpy
-
-    (getrf,) = sys.modules["scipy.linalg"].get_lapack_funcs(("getrf",), (a,))
-    factors, pivots, _ = getrf(a, overwrite_a=True)
-    (rows, _), order = a.shape, list(range(len(a)))
-    for row, pivot in enumerate(pivots.tolist()):
-        order[row], order[pivot] = order[pivot], order[row]
-    places = numpy.argsort(order)
-    lower, upper = triangle(factors[:, : len(pivots)], b"L"), triangle(factors[: len(pivots)], b"U")
-    numpy.fill_diagonal(lower, 1)
-    if permute_l:
-        return lower[places], upper
-    if p_indices:
-        return places.astype(pivots.dtype), lower, upper
-    permutation = numpy.zeros((rows, rows), a.real.dtype)
-    permutation[numpy.arange(rows), places] = 1
-    return permutation, lower, upper
-
-
-def triangle(a: Any, part: bytes) -> Any:
-    import numpy
-
-    copy = native.laid_out(a, "C", part)[0]
-    return copy if copy is not None else (numpy.triu if part == b"U" else numpy.tril)(a)

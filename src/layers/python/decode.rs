@@ -8,6 +8,16 @@ use crate::scalar::Precision;
 /// The most operands that any of the gufuncs has, and the most dimensions, the outer one included.
 pub const MOST: usize = 7;
 
+/// Before NumPy 2, these gufuncs are for wide matrices, and each shares its table of loops with a twin for tall ones.
+/// So the twin is left alone, and these signatures serve both.
+const TWINS: [(&str, &str); 5] = [
+    ("svd_m", "(m,n)->(min)"),
+    ("svd_m_s", "(m,n)->(m,min),(min),(min,n)"),
+    ("svd_m_f", "(m,n)->(m,m),(min),(n,n)"),
+    ("qr_r_raw_m", "(m,n)->(min)"),
+    ("lstsq_m", "(m,n),(m,nrhs),()->(n,nrhs),(nrhs),(),(min)"),
+];
+
 /// What a gufunc computes.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Function {
@@ -24,7 +34,6 @@ pub enum Function {
 }
 
 impl Function {
-    /// Before NumPy 2, some have one gufunc for wide matrices and another for tall ones.
     pub fn named(name: &str) -> Option<Self> {
         Some(match name {
             "matmul" => Self::Matmul,
@@ -35,10 +44,10 @@ impl Function {
             "eigh_lo" | "eigvalsh_lo" => Self::Eigh(Part::Lower),
             "eigh_up" | "eigvalsh_up" => Self::Eigh(Part::Upper),
             "eig" | "eigvals" => Self::Eig,
-            "svd" | "svd_s" | "svd_f" | "svd_m" | "svd_m_s" | "svd_m_f" | "svd_n" | "svd_n_s" | "svd_n_f" => Self::Svd,
-            "qr_r_raw" | "qr_r_raw_m" | "qr_r_raw_n" => Self::Qr,
+            "svd" | "svd_s" | "svd_f" | "svd_m" | "svd_m_s" | "svd_m_f" => Self::Svd,
+            "qr_r_raw" | "qr_r_raw_m" => Self::Qr,
             "qr_reduced" | "qr_complete" => Self::Q,
-            "lstsq" | "lstsq_m" | "lstsq_n" => Self::LeastSquares,
+            "lstsq" | "lstsq_m" => Self::LeastSquares,
             _ => return None,
         })
     }
@@ -92,7 +101,7 @@ pub fn shape(code: u8, sizes: [usize; 2], strides: [isize; 2]) -> Option<Shape> 
 
 /// One loop of a gufunc.
 pub struct Signature {
-    /// Each operand's type code, and where its core dimensions are among the loop's.
+    /// Each operand's type code, and where its core dimensions are among the loop's. Place 0 stands for `min`.
     operands: Vec<(u8, Vec<usize>)>,
     pub inputs: usize,
     /// The outer dimension counts as one.
@@ -101,8 +110,9 @@ pub struct Signature {
 
 impl Signature {
     /// From the likes of `(m,m),(m,n)->(m,n)` and `dd->d`.
-    pub fn parse(signature: &str, types: &str) -> Option<Self> {
-        let (mut names, mut operands) = (vec![""], vec![]);
+    pub fn parse(gufunc: &str, signature: &str, types: &str) -> Option<Self> {
+        let signature = TWINS.iter().find(|(name, _)| *name == gufunc).map_or(signature, |(_, shared)| shared);
+        let (mut names, mut operands) = (vec!["min"], vec![]);
         for (code, core) in types.replace("->", "").bytes().zip(signature.split('(').skip(1)) {
             let own = core.split(')').next()?.split(',').map(str::trim).filter(|name| !name.is_empty());
             let place = |name| {
@@ -132,7 +142,8 @@ impl Signature {
         let matrix = |(array, (code, core)): (usize, &(u8, Vec<usize>))| {
             let (mut sizes, mut strides) = ([1; 2], [0; 2]);
             for (side, &place) in core.iter().enumerate() {
-                (sizes[side], strides[side]) = (dimensions[place], *steps.next()?);
+                let size = if place == 0 { dimensions[1].min(dimensions[2]) } else { dimensions[place] };
+                (sizes[side], strides[side]) = (size, *steps.next()?);
             }
             Some(shape(*code, sizes, strides)?.placed(Host::Caller { array, offset: 0 }))
         };

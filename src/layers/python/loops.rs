@@ -55,7 +55,7 @@ static HOOKS: [OnceBox<Hook>; 64] = [const { OnceBox::new() }; 64];
 pub unsafe fn replace(request: &Request) -> Option<()> {
     // SAFETY: each is a C string.
     let [name, signature, types] = request.texts.map(|text| unsafe { CStr::from_ptr(text) }.to_str().ok());
-    let (function, signature) = (Function::named(name?)?, Signature::parse(signature?, types?)?);
+    let (function, signature) = (Function::named(name?)?, Signature::parse(name?, signature?, types?)?);
     let index = HOOKS.iter().position(|hook| hook.get().is_none())?;
     let hook = HOOKS[index].get_or_init(|| Box::new(Hook { function, signature, original: 0.into() }));
     let ours = ENTRIES.as_flattened()[index];

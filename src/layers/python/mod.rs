@@ -19,7 +19,8 @@ macro_rules! modules {
 }
 
 /// Each imports only those before it.
-const MODULES: [(&str, &str); 4] = modules!("_offblas_native", "_offblas_numpy", "_offblas_scipy", "_offblas_imports");
+const MODULES: [(&str, &str); 5] =
+    modules!("_offblas_native", "_offblas_numpy", "_offblas_factors", "_offblas_scipy", "_offblas_imports");
 /// A warning skips the frames of a file with both these words in its name, and so still points at the user's line.
 const FILE_NAME: &CStr = c"<offblas, hidden from warnings as importlib._bootstrap is>";
 const PY_FILE_INPUT: c_int = 257;
