@@ -53,8 +53,27 @@ R_LAPACK = {
 }
 R_WITHOUT_GPU = {"qr": (3.0, "dqrdc2")}
 NUMPY = {"product": (12.0, "dgemm")}
-# A comparison, with no least speed-up.
-CUPY = {"product": (0.0, "dgemm"), "solve": (0.0, "dgesv"), "eigh": (0.0, "dsyevd"), "svd": (0.0, "dgesdd")}
+# The routine that must be offloaded for each function of NumPy and SciPy.
+NUMPY_LAYER = {
+    "gram": "dsyrk",
+    "solve": "dgesv",
+    "inv": "dgesv",
+    "cholesky": "dpotrf",
+    "det": "dgetrf",
+    "slogdet": "dgetrf",
+    "eigh": "dsyevd",
+    "eigvalsh": "dsyevd",
+    "eig": "dgeev",
+    "svd": "dgesdd",
+    "qr": "dorgqr",
+    "lstsq": "dgelsd",
+}
+SCIPY_LAYER = {"solve": "dgetrs", "inv": "dgetri", "eigh": "dsyevr", "svd": "dgesdd", "qr": "dorgqr"}
+SCIPY_ONLY = {"cho_solve": "dpotrs", "solve_triangular": "dtrtrs", "lu": "dgetrf"}
+# The most time for each, as a multiple of CuPy's.
+CUPY = {name: (1.25, routine) for name, routine in NUMPY_LAYER.items()} | {"stack": (1.5, "dsyevd")}
+CUPY |= {f"scipy.{name}": (1.5, routine) for name, routine in (SCIPY_LAYER | SCIPY_ONLY).items()}
+MOST_LAYER_NANOSECONDS = 1000
 INNER = ["dgeqrf:4096", "dsyevd:2048", "dgesdd:2048"]
 # The most time for each case, as a multiple of its floor.
 FLOORS = {"dgemm:4096": 1.5, "dgemm:8192": 1.5} | {
@@ -149,10 +168,25 @@ def beside_cupy() -> Iterator[Row]:
     if not importlib.util.find_spec("cupy"):
         print("CuPy was skipped: it is not installed", file=sys.stderr)
         return
-    command = [sys.executable, str(HERE / "clients.py"), *CUPY]
-    ours = traced(command, **WARM)
-    runs = {"cupy": output([*command, "cupy"]), "offblas": ours.output}
-    yield from compared("NumPy", runs, ours.trace, "cupy", CUPY, True)
+    command, rival = [sys.executable, str(HERE / "clients.py")], {f"scipy.{name}": name for name in SCIPY_LAYER}
+    run, lacking = traced([*command, *CUPY], **WARM), [] if hasattr(importlib.import_module("cupy").linalg, "eig") else ["eig"]
+    plain = output([*command, "cupy", *(name for name in CUPY if name not in [*rival, *lacking])])
+    ours, cupy = ({name: float(time) for name, time in map(str.split, text.splitlines())} for text in (run.output, plain))
+    for name, (most, routine) in CUPY.items():
+        if theirs := cupy.get(rival.get(name, name)):
+            ratio, measured = ours[name] / theirs, f"CuPy {theirs:.4g}, offblas {ours[name]:.4g} ms"
+            is_met = ratio <= most and f"{routine}[gpu]" in run.trace
+            yield Row(name, measured, f"{ratio:.2f}× CuPy's time", f"{most}× at most", is_met)
+
+
+def small_client_calls() -> Iterator[Row]:
+    """With and without offblas by turns, since the machine's speed drifts."""
+    for command in [sys.executable, str(HERE / "small_calls.py")], ["Rscript", str(HERE / "small_calls.R")]:
+        runs = [[output(prefix + command).splitlines() for prefix in ([], RUN)] for _ in range(3)]
+        for case, line in enumerate(runs[0][0]):
+            plain, ours = (min(float(run[side][case].split()[1]) for run in runs) for side in (0, 1))
+            measured, most = f"plain {plain:.0f}, offblas {ours:.0f} ns", MOST_LAYER_NANOSECONDS
+            yield Row(line.split()[0], measured, f"{ours - plain:+.0f} ns", f"+{most} ns", ours - plain <= most)
 
 
 def slow_on_cpu() -> Iterator[Row]:
@@ -200,6 +234,7 @@ def small_calls() -> Iterator[Row]:
 
 GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
     "overhead": small_calls,
+    "client-overhead": small_client_calls,
     "level3": lambda: routines(LEVEL_3),
     "level3-rest": rest_of_level_3,
     "shapes": shapes,
