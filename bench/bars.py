@@ -14,6 +14,7 @@ from typing import Any
 
 import loops
 import overhead
+import residency
 import same_bits
 import sweep
 import threads
@@ -248,6 +249,7 @@ GROUPS: dict[str, Callable[[], Iterator[Row]]] = {
     "r-no-gpu": lambda: client("R, no GPU,", ["Rscript", str(HERE / "clients.R"), "qr"], R_WITHOUT_GPU, gpu=False),
     "numpy": lambda: client("NumPy", [sys.executable, str(HERE / "clients.py"), *NUMPY], NUMPY),
     "cupy": beside_cupy,
+    "residency": residency.bars,
     "four-cores": on_four_cores,
     "sweep": sweep.sweep,
     "loops": loops.loops,

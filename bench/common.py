@@ -19,7 +19,7 @@ RUN = [COMMAND, "run", "--"]
 # The most time that anything may take, as a multiple of OpenBLAS's.
 MOST = 1.10
 # Warm calls are timed, so the start is not to be weighed against them.
-WARM = {"OFFBLAS_GPU_START": "eager"}
+WARM = {"OFFBLAS_GPU_START": "eager", "OFFBLAS_RESIDENCY": "off"}
 
 
 class Row(NamedTuple):

@@ -99,6 +99,44 @@ macro_rules! registry {
                 alpha: CNumber<T>, a: In<T>, lda: CInt, b: Out<T>, ldb: CInt
             );
         }
+        "Level 2", typical [1], benchmark Product(General), note "Only on a resident matrix" {
+            blas_sys level2::Gemv [S sgemv_ D dgemv_ C cgemv_ Z zgemv_] (
+                transa: Letter, m: Int, n: Int, alpha: Number<T>, a: In<T>, lda: Int, b: In<T>, incb: Int,
+                beta: Number<T>, c: Out<T>, incc: Int
+            );
+            cblas_sys level2::Gemv [S cblas_sgemv D cblas_dgemv C cblas_cgemv Z cblas_zgemv] (
+                layout: Layout, transa: Transpose, m: CInt, n: CInt, alpha: CNumber<T>, a: In<T>, lda: CInt, b: In<T>,
+                incb: CInt, beta: CNumber<T>, c: Out<T>, incc: CInt
+            );
+        }
+        "Level 2", typical [1], benchmark Product(Symmetric), note "Only on a resident matrix" {
+            blas_sys level2::Hemv [S ssymv_ D dsymv_ C chemv_ Z zhemv_] (
+                uplo: Letter, n: Int, alpha: Number<T>, a: In<T>, lda: Int, b: In<T>, incb: Int,
+                beta: Number<T>, c: Out<T>, incc: Int
+            );
+            cblas_sys level2::Hemv [S cblas_ssymv D cblas_dsymv C cblas_chemv Z cblas_zhemv] (
+                layout: Layout, uplo: Uplo, n: CInt, alpha: CNumber<T>, a: In<T>, lda: CInt, b: In<T>,
+                incb: CInt, beta: CNumber<T>, c: Out<T>, incc: CInt
+            );
+        }
+        "Level 2", typical [1], benchmark Product(Multiply), note "Only on a resident matrix" {
+            blas_sys level2::Trmv [S strmv_ D dtrmv_ C ctrmv_ Z ztrmv_] (
+                uplo: Letter, transa: Letter, diag: Letter, n: Int, a: In<T>, lda: Int, b: Out<T>, incb: Int
+            );
+            cblas_sys level2::Trmv [S cblas_strmv D cblas_dtrmv C cblas_ctrmv Z cblas_ztrmv] (
+                layout: Layout, uplo: Uplo, transa: Transpose, diag: Diag, n: CInt, a: In<T>, lda: CInt, b: Out<T>,
+                incb: CInt
+            );
+        }
+        "Level 2", typical [1], benchmark Product(Solve), note "Only on a resident matrix" {
+            blas_sys level2::Trsv [S strsv_ D dtrsv_ C ctrsv_ Z ztrsv_] (
+                uplo: Letter, transa: Letter, diag: Letter, n: Int, a: In<T>, lda: Int, b: Out<T>, incb: Int
+            );
+            cblas_sys level2::Trsv [S cblas_strsv D cblas_dtrsv C cblas_ctrsv Z cblas_ztrsv] (
+                layout: Layout, uplo: Uplo, transa: Transpose, diag: Diag, n: CInt, a: In<T>, lda: CInt, b: Out<T>,
+                incb: CInt
+            );
+        }
         "LU", typical [1], benchmark Factorization(Lu), note "" {
             lapack_sys lapack::Getrf [S sgetrf_ D dgetrf_ C cgetrf_ Z zgetrf_] (
                 m: Int, n: Int, a: Out<T>, lda: Int, ipiv: IntsOut, info: IntsOut

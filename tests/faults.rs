@@ -80,7 +80,7 @@ fn arguments(name: Name, vectors: bool) -> Arguments {
     let job = |letter| if vectors { letter } else { b'N' };
     #[rustfmt::skip]
     let arguments = Arguments {
-        name, m, n, k, nrhs: 5, alpha: Scalar::real(2.0), beta: Scalar::real(0.5), itype: 1, isgn: 1, ilo: 1, ihi: n,
+        name, m, n, k, nrhs: 5, alpha: Scalar::real(2.0), beta: Scalar::real(0.5), incb: 1, incc: -2, itype: 1, isgn: 1, ilo: 1, ihi: n,
         side, uplo: b'U', trans: b'N', transa: b'N', transb, diag: b'N', norm: b'1', range: b'A',
         jobz: job(if is_tall { b'O' } else { b'V' }), jobu: job(b'O'), jobvt: job(b'S'), jobvl: job(b'V'), jobvr: job(b'V'),
         lda: ld, ldb: ld, ldc: ld, ldz: ld, ldu: ld, ldvt: ld, ldvl: ld, ldvr: ld,

@@ -97,6 +97,15 @@ pub static KEYWORDS: &[Keyword] = &[
         field: Field::Global(|s, v| choice(v).map(|v| s.layers = v), |s| show_choice(s.layers)),
     },
     Keyword {
+        name: "RESIDENCY",
+        takes: "auto, on, off or check",
+        meaning: "Whether a matrix that is used again stays on the GPU while it is unchanged. `check` is for tests.",
+        field: Field::Global(
+            |s, v| residency(v).map(|v| s.residency = v),
+            |s| ["auto", "off", "check"][s.residency as usize].to_owned(),
+        ),
+    },
+    Keyword {
         name: "GPU_MEMORY_LIMIT",
         takes: "a size such as 512M or 2G, or auto",
         meaning: "The most memory to take on each GPU. `auto` is 80% of what is free, or 50% on an integrated GPU.",

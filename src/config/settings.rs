@@ -40,6 +40,15 @@ impl Choice {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Residency {
+    #[default]
+    Auto,
+    Off,
+    /// For tests: keep every matrix at once, and compare each copy that is used with the program's memory.
+    Check,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum GpuList {
     /// Device 0, or for an MPI rank the next in turn.
@@ -101,6 +110,7 @@ pub struct Settings {
     pub waits_at_exit: bool,
     pub huge_pages: Choice,
     pub layers: Choice,
+    pub residency: Residency,
     pub memory_limit: Option<usize>,
     pub timeout: Timeout,
     pub tile_dim: Option<usize>,

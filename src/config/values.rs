@@ -133,3 +133,12 @@ pub fn show_gpu_list(list: &GpuList) -> String {
         GpuList::AllLikeFirst => "ALL0".to_owned(),
     }
 }
+
+pub fn residency(value: &str) -> Option<super::Residency> {
+    use super::Residency::*;
+    if value.eq_ignore_ascii_case("check") {
+        Some(Check)
+    } else {
+        choice(value).map(|it| if it.or(true) { Auto } else { Off })
+    }
+}

@@ -27,6 +27,8 @@ reasons! {
     /// An operand is in the program's own device memory.
     Resident "device-pointer",
     CpuFaster "cpu-faster",
+    /// The GPU would win if it had the call's matrices already.
+    NeedsReuse "needs-reuse",
     /// Too small to be worth an estimate.
     Small "small",
     /// The GPU would win, but not by enough to start it yet.

@@ -19,6 +19,16 @@ const EMULATION_MARGIN: f64 = 1.2;
 const LOCK_SECONDS: f64 = 200e-6;
 /// Waking the GPU thread, and each copy thread, which have slept since the last call.
 const WAKE_SECONDS: (f64, f64) = (50e-6, 5e-6);
+/// What one CPU thread keeps in its caches of a matrix that it reads again and again.
+const CPU_CACHE_BYTES: f64 = 4e6;
+/// A GPU reads its own memory at least this many times as fast as the link brings data.
+const DEVICE_READ_MULTIPLE: f64 = 30.0;
+
+/// Whether a call's operands may stay on the GPU. The call itself may need as much room again. An integrated GPU's
+/// copy would come out of the program's own memory.
+pub fn can_keep(work: &Work, machine: &Machine, settings: &Settings) -> bool {
+    machine.gpus.is_ok_and(|gpus| !gpus.rates.integrated && 2.0 * work.bytes_held <= memory(&gpus.rates, settings))
+}
 
 /// Where a call should run, given that the GPU has started.
 pub fn decide(work: &Work, machine: &Machine, settings: &Settings, mode: Mode) -> Decision {
@@ -38,6 +48,7 @@ pub fn decide(work: &Work, machine: &Machine, settings: &Settings, mode: Mode) -
         (Mode::Gpu, ..) => Reason::Forced,
         (_, _, Some(size)) if work.volume < (size as u64).saturating_pow(3) => Reason::BelowMinSize,
         (_, _, Some(_)) => Reason::AboveMinSize,
+        _ if work.needs_residency && work.bytes_resident == 0.0 => Reason::CpuFaster,
         (_, Ok((_, seconds, _)), _) if !parameters.favours_gpu(on_cpu, seconds) => Reason::CpuFaster,
         (_, Ok((_, _, true)), _) => Reason::GpuFaster,
         (_, Ok((_, _, false)), _) => Reason::OutOfMemory,
@@ -52,7 +63,7 @@ fn on_cpu(work: &Work, machine: &Machine) -> f64 {
         computing += stage_on_cpu(stage, work.name.precision, machine) * (1.0 + stage.repeats);
         threads = threads.max(stage.threads(&machine.cpu));
     }
-    let bytes_read = work.bytes_moved - work.bytes_returned;
+    let bytes_read = work.bytes_moved - work.bytes_returned - work.bytes_resident.min(CPU_CACHE_BYTES * threads);
     computing + work.effort.cpu_delay + (bytes_read / CPU_READ_RATE + work.bytes_fresh / FRESH_RATE) / threads
 }
 
@@ -86,6 +97,7 @@ fn on_gpu(work: &Work, machine: &Machine, gpus: &Gpus, settings: &Settings, ever
     let divided =
         staged.filter(|_| tiled && gpus.count > 1).map(|one| Route { devices: gpus.count, peer_to_peer, ..one });
     let routes = match settings.zero_copy {
+        _ if work.bytes_resident > 0.0 => [staged, None, None, None, None],
         Choice::On if direct.or(mapped).is_some() => [direct.or(mapped), None, None, None, None],
         _ if every_gpu && divided.is_some() => [divided, None, None, None, None],
         Choice::Auto => [staged, divided, pinned, direct, mapped.filter(|_| gpu.integrated || settings.autopin)],
@@ -130,11 +142,12 @@ fn by_route(work: &Work, machine: &Machine, gpus: &Gpus, settings: &Settings, ro
     }
     // Peer copies are not counted on: their rate is measured at the start, and must not sway a route.
     let repeated = work.bytes_shared.unwrap_or(0.0) * (devices - 1.0);
-    let moved = work.bytes_moved + repeated + overflow(work, memory(gpu, settings), devices);
+    let moved = work.bytes_moved - work.bytes_resident + repeated + overflow(work, memory(gpu, settings), devices);
     let staged = if route.strategy == Strategy::Staged { moved } else { 0.0 };
     let copy = (moved / (gpu.link_bytes * speed.max(1.0))).max(by_threads(staged + work.bytes_saved));
     let on_host: f64 =
         work.effort.stages(&[Placement::Host]).map(|stage| stage_on_cpu(stage, precision, machine)).sum();
+    let overlapped = overlapped.max(work.bytes_resident / (gpu.link_bytes * DEVICE_READ_MULTIPLE));
     // The pipeline hides about half of the shorter activity behind the longer.
     fixed + waiting + on_host + overlapped.max(copy) + overlapped.min(copy) / 2.0
 }

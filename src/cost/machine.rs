@@ -151,7 +151,7 @@ impl Machine<'_> {
     /// The copy threads that a call keeps busy. Waking t threads costs time in proportion to t, and they copy in
     /// 1/t of the time, so the best count is a square root.
     pub fn copy_threads_for(&self, work: &Work, settings: &Settings) -> usize {
-        let useful = ((work.bytes_moved + work.bytes_saved) / WAKE_BYTES).sqrt().ceil() as usize;
+        let useful = ((work.bytes_moved - work.bytes_resident + work.bytes_saved) / WAKE_BYTES).sqrt().ceil() as usize;
         self.copy_threads(settings).min(useful).max(1)
     }
 }

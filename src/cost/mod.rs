@@ -11,17 +11,19 @@ mod machine;
 mod migration;
 mod parameters;
 mod profile;
+mod reuse;
 mod startup;
 mod work;
 
 pub use algorithm::Algorithm;
 pub use decision::{Decision, Reason, Route, Strategy};
 pub use effort::Effort;
-pub use estimate::decide;
+pub use estimate::{can_keep, decide};
 pub use fit::{Timing, fit};
 pub use machine::{CpuRates, GpuRates, Gpus, MOST_COPY_THREADS, Machine};
 pub use parameters::{ParameterTable, Parameters};
 pub use profile::{Hardware, Profile, Source};
+pub use reuse::{Investment, ReuseAccount, ReuseCredit};
 pub use startup::{Admission, StartupAccount};
 pub use work::Work;
 

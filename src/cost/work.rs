@@ -18,6 +18,10 @@ pub struct Work {
     pub has_panels: bool,
     /// The bytes that are uploaded or downloaded.
     pub bytes_moved: f64,
+    /// Those of them that the device has already.
+    pub bytes_resident: f64,
+    /// Only that can make it worth offloading.
+    pub needs_residency: bool,
     /// The bytes that are downloaded.
     pub bytes_returned: f64,
     /// The size of all the operands on the device.
@@ -48,6 +52,11 @@ impl Work {
             }
         }
         work
+    }
+
+    /// With up to this much of what it only reads on the device already.
+    pub fn with_resident(self, bytes: f64) -> Self {
+        Self { bytes_resident: bytes.min(self.bytes_moved - self.bytes_returned), ..self }
     }
 
     /// With the operands of `count` such calls, on one device and whole.

@@ -18,8 +18,8 @@ use cuda as platform;
 #[cfg(feature = "emulated")]
 use emulated as platform;
 pub use platform::{
-    START_BYTES, can_access_peer, is_absent, is_device_memory, load_blas, load_solver, open, program_has_cuda,
-    program_may_start_gpu, program_uses_gpu, survey,
+    START_BYTES, can_access_peer, is_absent, is_device_memory, is_known_to_driver, load_blas, load_solver, open,
+    program_has_cuda, program_may_start_gpu, program_uses_gpu, survey,
 };
 
 use crate::matrix::{Gpu, Matrix, Raw};

@@ -5,14 +5,14 @@ use super::health;
 use super::hooks::{GRACE, Loading, POLL};
 use super::wait_budget::WaitBudget;
 use super::worker::{Answer, Request, Share, SharedCall, Worker, spin};
-use crate::caller::{CallerMemory, CpuProduct, Outputs};
+use crate::caller::{Arrays, CallerMemory, CpuProduct, Outputs};
 use crate::config::Settings;
-use crate::cost::{Reason, Route, Strategy};
+use crate::cost::{Reason, Strategy};
 use crate::device;
 use crate::longjmp;
 use crate::routines::Routine;
 use crate::scalar::Precision;
-use crate::transfer::{self, Job, Limits, Traffic};
+use crate::transfer::{self, Job, Traffic};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -99,15 +99,16 @@ impl Engine {
         entry: &QueueEntry,
         (routine, beside): (Arc<dyn Routine>, Option<CpuProduct>),
         memory: &mut CallerMemory,
-        (route, limits): (Route, Limits),
+        job: impl FnOnce(Arrays) -> Job,
         budget: WaitBudget,
     ) -> (Answer, Traffic) {
-        let (devices, arrays) = (route.devices, memory.arrays());
+        let (job, arrays) = (job(memory.arrays()), memory.arrays());
+        let (devices, limits) = (job.route().devices, job.limits());
         let others_are_calling = self.turned_away.swap(false, Relaxed) || entry.ahead > 0;
         let awake = if others_are_calling || limits.is_crowded { Duration::ZERO } else { SHORT_CALL };
         // SAFETY: `memory` is borrowed until `collect` or `await_shares` has seen every share to its end, and nothing
         // before them unwinds.
-        let call = Arc::new(unsafe { SharedCall::new(routine, Job::new(arrays, route, limits)) });
+        let call = Arc::new(unsafe { SharedCall::new(routine, job) });
         let (reply, replies) = mpsc::sync_channel(devices);
         let queueing = (devices > 1).then(|| self.queueing.lock());
         for (index, worker) in self.workers[..devices].iter().enumerate() {

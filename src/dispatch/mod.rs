@@ -8,6 +8,7 @@ mod gpu_set;
 mod health;
 mod hooks;
 mod lifecycle;
+mod reuse;
 mod thread;
 mod wait_budget;
 mod worker;
@@ -19,15 +20,16 @@ pub use lifecycle::{Status, is_left_to_program, status, survey};
 pub use thread::is_ours as on_own_thread;
 
 use crate::caller::CallerMemory;
-use crate::config::{Mode, Settings};
-use crate::cost::{self, Decision, Machine, Reason, Route, Strategy, Work};
+use crate::config::{Mode, Residency, Settings};
+use crate::cost::{self, Decision, Machine, Reason, Route, Strategy};
 use crate::device::{self, Error};
 use crate::matrix::Operand;
 use crate::output::warn;
 use crate::routines::catalog::signature;
 use crate::routines::{Kind, Routine, Split};
-use crate::transfer::{Limits, Traffic};
+use crate::transfer::{Job, Limits, Traffic};
 use engine::Engine;
+use reuse::Plan;
 use std::sync::Arc;
 use wait_budget::WaitBudget;
 
@@ -49,26 +51,31 @@ pub struct Outcome {
     pub is_answered: bool,
     /// The CPU routine should leave one core to the start of the GPU.
     pub spares_a_core: bool,
+    /// The operands that an earlier call had too, where that was looked into.
+    pub repeated_bytes: u64,
 }
 
 impl From<Decision> for Outcome {
     fn from(decision: Decision) -> Self {
-        Self { decision, traffic: Traffic::default(), is_answered: false, spares_a_core: false }
+        Self { decision, traffic: Traffic::default(), is_answered: false, spares_a_core: false, repeated_bytes: 0 }
     }
 }
 
 pub fn dispatch(routine: &Arc<dyn Routine>, memory: &mut CallerMemory, query: &dyn Fn(), context: &Context) -> Outcome {
-    let work = routine.work();
+    // SAFETY: the memory is borrowed, and is that of the routine's call.
+    let plan = unsafe { reuse::plan(&**routine, &memory.arrays(), context) };
+    let work = plan.work;
     let outcome = match admission::admit(&work, context) {
         (decision, Some(engine)) => match routine.check_workspace(query, memory) {
-            Ok(()) => offload(routine, memory, &work, engine, decision, context),
+            Ok(()) => offload(routine, memory, &plan, engine, decision, context),
             Err(reason) => decision.because(reason).into(),
         },
         (decision, None) => {
             let spares_a_core = decision.reason == Reason::StartUp && admission::start_needs_a_core(context);
-            Outcome { spares_a_core, ..decision.into() }
+            Outcome { spares_a_core, ..plan.explained(decision).into() }
         }
     };
+    let outcome = Outcome { repeated_bytes: plan.repeated_bytes, ..outcome };
     let settled = matches!(outcome.decision.reason, Reason::Disabled | Reason::Degenerate | Reason::ExtremeValues);
     match (!outcome.is_answered && !settled).then(|| routine.run_on_cpu(memory)) {
         Some(Ok(outputs)) => {
@@ -86,7 +93,7 @@ pub fn dispatch(routine: &Arc<dyn Routine>, memory: &mut CallerMemory, query: &d
 fn offload(
     routine: &Arc<dyn Routine>,
     memory: &mut CallerMemory,
-    work: &Work,
+    Plan { work, reused, .. }: &Plan,
     engine: &Engine,
     decision: Decision,
     context: &Context,
@@ -107,7 +114,8 @@ fn offload(
         Some(Split { on_gpu, on_cpu, fallback }) => ((on_gpu, Some(on_cpu)), Some(fallback)),
         None => ((Arc::clone(routine), None), None),
     };
-    match engine.run(&entry, parts, memory, (decision.route, limits), budget) {
+    let job = |arrays| Job::new(arrays, decision.route, limits).reusing(reused, settings.residency == Residency::Check);
+    match engine.run(&entry, parts, memory, job, budget) {
         (Ok(outputs), traffic) => {
             memory.commit(outputs);
             Outcome { traffic, is_answered: true, ..decision.into() }
@@ -131,7 +139,14 @@ pub fn dispatch_resident(routine: &Arc<dyn Routine>, memory: &mut CallerMemory, 
     let outcome = lifecycle::engine(context.settings).map(|engine| {
         let estimates = cost::decide(&work, &(context.machine)(Some(engine.gpu_set())), context.settings, Mode::Gpu);
         let route = Route { strategy: Strategy::Resident, ..Route::default() };
-        offload(routine, memory, &work, engine, Decision { reason: Reason::Resident, route, ..estimates }, context)
+        offload(
+            routine,
+            memory,
+            &Plan { work, ..Plan::default() },
+            engine,
+            Decision { reason: Reason::Resident, route, ..estimates },
+            context,
+        )
     });
     match outcome {
         Ok(outcome) if outcome.is_answered => Some(outcome),

@@ -52,10 +52,11 @@ macro_rules! arguments {
 }
 
 // syevr's `vl`, `vu` and `m` are `lower`, `upper` and `found` here. The Level 3 routines' `trans` is `transa`.
+// Level 2's x and y are `b` and `c`, and its `conjugate` is C if a row-major call stands for the conjugate of A.
 // Any `tol` is `rcond`, and LINPACK's parameters have the names of their counterparts in LAPACK.
 arguments! {
-    letters: trans transa transb uplo diag side norm range jobz jobu jobvt jobvl jobvr;
-    integers: itype isgn ilo ihi m n k nrhs lda ldb ldc ldz ldu ldvt ldvl ldvr lwork lrwork liwork;
+    letters: trans transa transb uplo diag side norm range jobz jobu jobvt jobvl jobvr conjugate;
+    integers: itype isgn ilo ihi m n k nrhs lda ldb ldc ldz ldu ldvt ldvl ldvr incb incc lwork lrwork liwork;
     arrays:
         a A, b B, c C, z Z, u U, vt Vt, vl Vl, vr Vr, x X, rsd Rsd, qty Qty,
         ipiv Ipiv, jpvt Jpvt, tau Tau, s S, w W, wi Wi, anorm Anorm, rcond Rcond, rank Rank,

@@ -10,7 +10,9 @@ use crate::matrix::{Host, Matrix, Operand};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
+    /// Level 3.
     Blas,
+    Level2,
     /// The BLAS and LAPACK calls that the CPU routine makes are calls in their own right.
     Lapack,
     /// R's own routines, which have no `info` as a rule.
@@ -27,6 +29,8 @@ pub enum CpuCost {
     Less(u64),
     /// A solve with given factors.
     Solve,
+    /// A Level 2 routine.
+    OnePass,
 }
 
 pub trait Driver: Sized + Send + Sync + 'static {
@@ -114,10 +118,10 @@ impl Size {
     pub fn of<D: Driver>(x: &Arguments) -> Self {
         let (whole, precision) = (D::volume(x), x.name.precision);
         let weight = if precision.is_complex() { 4 } else { 1 };
+        let operations = precision.flops_per_term() as u64 >> u32::from(!precision.is_double());
         let bulk = match D::CPU_COST {
-            CpuCost::Product => {
-                whole.saturating_mul(precision.flops_per_term() as u64 >> u32::from(!precision.is_double()))
-            }
+            CpuCost::Product => whole.saturating_mul(operations),
+            CpuCost::OnePass => volume(if x.m == 0 { x.n } else { x.m }, x.n, operations as i64),
             CpuCost::Full => whole,
             CpuCost::Less(times) => whole / (times / weight),
             // Reading the factors takes about as long as two more vectors.

@@ -7,6 +7,7 @@ mod driver;
 pub mod example;
 mod functions;
 pub mod lapack;
+pub mod level2;
 pub mod level3;
 pub mod linpack;
 mod reflectors;

@@ -60,8 +60,9 @@ impl Binding {
         let loads = LOADS.load(Relaxed);
         let (provider, callers) = required(symbol, || match role {
             Role::Preload => {
-                let is_level3 = catalog::signature(Name::of_symbol(symbol.plain)).kind == Kind::Blas;
-                cpu::find(symbol, is_level3, caller, |width| State::get(role).configured_library(width))
+                let is_blas =
+                    matches!(catalog::signature(Name::of_symbol(symbol.plain)).kind, Kind::Blas | Kind::Level2);
+                cpu::find(symbol, is_blas, caller, |width| State::get(role).configured_library(width))
             }
             Role::System => Ok((system_provider(symbol).ok_or(Missing::NoLibrary)?, EVERY_CALLER)),
         });

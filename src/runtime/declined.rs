@@ -18,13 +18,15 @@ static KEYS: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
 pub(super) struct Key(u64);
 
 impl Key {
-    /// For a Level 3 call. Only those can finish in some tens of microseconds.
+    /// For a call of the BLAS. Only those can finish in some tens of microseconds.
     pub(super) fn of(call: &Arguments, provider: &Provider, mode: Mode) -> Self {
-        let Arguments { name, side, uplo, transa, transb, diag, m, n, k, alpha, lda, ldb, beta, ldc, .. } = *call;
+        let Arguments {
+            name, side, uplo, transa, transb, diag, m, n, k, alpha, lda, ldb, beta, ldc, incb, incc, ..
+        } = *call;
         let [no_alpha, no_beta] = [alpha, beta].map(|scalar| u8::from(scalar == Scalar::ZERO));
         let options = i64::from_ne_bytes([side, uplo, transa, transb, diag, no_alpha, no_beta, 0]);
         let mut hasher = DefaultHasher::new();
-        [name.index() as i64, options, m, n, k, lda, ldb, ldc].hash(&mut hasher);
+        [name.index() as i64, options, m, n, k, lda, ldb, ldc, incb, incc].hash(&mut hasher);
         [provider.address, provider.threads().unwrap_or(0), mode as usize, dispatch::is_surveyed().into()]
             .hash(&mut hasher);
         Self(hasher.finish())

@@ -111,7 +111,7 @@ unsafe fn run(
         let inside = match size.kind {
             Kind::Lapack if reason == Reason::StartUp => Inside::Counted,
             Kind::Lapack => outside,
-            Kind::Blas | Kind::Linpack => Inside::Alias,
+            Kind::Blas | Kind::Level2 | Kind::Linpack => Inside::Alias,
         };
         pass_on(&outcome, inside, (state, entry.provider), forward);
     }
@@ -147,7 +147,8 @@ fn route(
     let may_be_resident = shortcut::may_be_resident(size.kind, entry.spelling)
         && state.device_pointers_in.is_some_and(|process| process == std::process::id());
     // A trace shows the estimates, and a key says nothing of where the operands are.
-    let is_remembered = size.kind == Kind::Blas && !state.settings.is_traced() && !may_be_resident;
+    let is_remembered =
+        matches!(size.kind, Kind::Blas | Kind::Level2) && !state.settings.is_traced() && !may_be_resident;
     let key = is_remembered.then(|| Key::of(call, entry.provider, mode));
     if key.is_some_and(Key::is_declined) {
         return Decision::from(Reason::CpuFaster).into();

@@ -4,9 +4,9 @@ use crate::cpu::Spelling;
 use crate::routines::{Kind, Size};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// Calls of a smaller bulk go straight to the CPU: those of the BLAS that may hold device pointers,
-/// those of the rest of it, and all others. Zero until the settings are read.
-static BELOW: [AtomicU64; 3] = [const { AtomicU64::new(0) }; 3];
+/// Calls of a smaller bulk go straight to the CPU: those that may hold device pointers, and then those of each
+/// [`Kind`]. Zero until the settings are read.
+static BELOW: [AtomicU64; 5] = [const { AtomicU64::new(0) }; 5];
 /// Unless they have this volume, from which a `MIN_SIZE` may offload them.
 static MIN_VOLUME: AtomicU64 = AtomicU64::new(0);
 
@@ -25,7 +25,7 @@ pub fn is_small(size: Size, spelling: Spelling) -> bool {
 /// Likewise for a call that cannot hold device pointers.
 #[inline(always)]
 pub fn is_small_on_host(size: Size) -> bool {
-    is_below(size, 1 + usize::from(size.kind != Kind::Blas))
+    is_below(size, 1 + size.kind as usize)
 }
 
 #[inline(always)]
@@ -33,7 +33,7 @@ fn is_below(size: Size, class: usize) -> bool {
     size.bulk < BELOW[class].load(Relaxed) && size.volume < MIN_VOLUME.load(Relaxed)
 }
 
-pub(super) fn set_limits(below: [u64; 3], min_volume: u64) {
+pub(super) fn set_limits(below: [u64; 5], min_volume: u64) {
     MIN_VOLUME.store(min_volume, Relaxed);
     BELOW.iter().zip(below).for_each(|(cell, limit)| cell.store(limit, Relaxed));
 }

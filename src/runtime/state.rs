@@ -3,7 +3,7 @@
 
 use super::host::Host;
 use super::shortcut;
-use crate::config::{Config, Environment, Mode, Role, Settings};
+use crate::config::{Config, Environment, Mode, Residency, Role, Settings};
 use crate::cost::{SMALL_BULK, small_product_bulk};
 use crate::cpu::{self, Library, Width};
 use crate::device;
@@ -107,18 +107,21 @@ impl State {
     fn update_shortcut(&self) {
         let below = |kind| match () {
             () if !is_enabled() => u64::MAX,
-            () if self.settings.is_traced() => 0,
+            // LAPACK makes small Level 2 calls by the million.
+            () if self.settings.is_traced() && kind != Kind::Level2 => 0,
             () => self.small_bulk(kind),
         };
         let min_volume = if is_enabled() { self.min_volume } else { u64::MAX };
         let resident = if self.device_pointers_in.is_some() { 0 } else { below(Kind::Blas) };
-        shortcut::set_limits([resident, below(Kind::Blas), below(Kind::Lapack)], min_volume);
+        let [blas, level2, lapack, linpack] = [Kind::Blas, Kind::Level2, Kind::Lapack, Kind::Linpack].map(below);
+        shortcut::set_limits([resident, blas, level2, lapack, linpack], min_volume);
     }
 
     fn small_bulk(&self, kind: Kind) -> u64 {
         match kind {
+            Kind::Level2 if self.settings.residency == Residency::Off => u64::MAX,
             _ if self.mode() == Mode::Gpu => 0,
-            Kind::Blas => self.small_product_bulk.load(Relaxed),
+            Kind::Blas | Kind::Level2 => self.small_product_bulk.load(Relaxed),
             Kind::Lapack | Kind::Linpack => SMALL_BULK,
         }
     }

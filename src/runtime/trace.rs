@@ -38,11 +38,16 @@ pub(super) fn record(
     );
     if decision.reason.is_gpu() || traffic.moved > 0 {
         let emulated = if route.emulates { " emulated=1" } else { "" };
-        let Traffic { moved, staged, peer } = traffic;
+        let Traffic { moved, staged, peer, .. } = traffic;
         line += &format!(
             " via={} gpus={} moved={moved} staged={staged} peer={peer}{emulated}",
             route.strategy, route.devices
         );
+    }
+    if traffic.resident > 0 {
+        line += &format!(" resident={}", traffic.resident);
+    } else if outcome.repeated_bytes > 0 {
+        line += &format!(" repeated={}", outcome.repeated_bytes);
     }
     line += &format!(" start={start} pid={} tid={}", std::process::id(), crate::os::thread_id());
     let waited = Duration::from_micros(dispatch::loaded_at().saturating_sub(start)).min(actual);

@@ -4,7 +4,8 @@ use super::peers::PeerExchange;
 use super::sync::lock;
 use super::undo::Undo;
 use crate::caller::Arrays;
-use crate::cost::Route;
+use crate::cost::{Route, Strategy};
+use crate::residency::Reused;
 use std::sync::{Arc, Mutex};
 
 /// What each share may use.
@@ -33,6 +34,8 @@ pub struct Traffic {
     pub staged: u64,
     /// From one device to another.
     pub peer: u64,
+    /// Those that the device had already.
+    pub resident: u64,
 }
 
 pub struct Job {
@@ -40,6 +43,9 @@ pub struct Job {
     pub(super) route: Route,
     pub(super) limits: Limits,
     pub(super) peers: PeerExchange,
+    pub(super) reused: Vec<Reused>,
+    /// Each copy that the device has is compared with its operand.
+    pub(super) checks_copies: bool,
     undos: Mutex<Vec<Arc<Undo>>>,
     traffic: Mutex<Traffic>,
 }
@@ -47,7 +53,17 @@ pub struct Job {
 impl Job {
     pub fn new(arrays: Arrays, route: Route, limits: Limits) -> Self {
         let peers = PeerExchange::new(if route.peer_to_peer { route.devices } else { 0 });
-        Self { arrays, route, limits, peers, undos: Mutex::default(), traffic: Mutex::default() }
+        let (reused, undos, traffic) = Default::default();
+        Self { arrays, route, limits, peers, reused, checks_copies: false, undos, traffic }
+    }
+
+    /// Only a staged call has the use of copies on the device.
+    pub fn reusing(self, reused: &[Reused], checks_copies: bool) -> Self {
+        if self.route.strategy == Strategy::Staged {
+            Self { reused: reused.to_vec(), checks_copies, ..self }
+        } else {
+            self
+        }
     }
 
     pub fn route(&self) -> Route {
@@ -72,6 +88,7 @@ impl Job {
         traffic.moved += more.moved;
         traffic.staged += more.staged;
         traffic.peer += more.peer;
+        traffic.resident += more.resident;
     }
 
     pub fn traffic(&self) -> Traffic {

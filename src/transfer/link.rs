@@ -87,9 +87,10 @@ impl Link {
         unsafe { self.run_share(&job, 0, operands, plan).inspect_err(|_| job.roll_back()) }
     }
 
-    /// Gives back the memory kept for the next call.
+    /// Gives back the memory and the matrices that are kept for the next call.
     pub fn trim(&mut self) {
         self.0.device.with(|device| device.trim());
+        self.0.cache.clear(&mut self.0.device);
         self.0.device_memory.release_unused(&mut self.0.device);
         self.0.undo_memory.release_unused();
     }

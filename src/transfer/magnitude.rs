@@ -67,6 +67,14 @@ impl MaxMagnitude {
         (self.largest.load(Relaxed) >> fraction_bits) - bias
     }
 
+    /// Takes in the `exponent` of values that are not measured again. Unless it `is_exact`, it is that of a larger matrix,
+    /// and says enough only of being finite. Returns whether it did.
+    pub fn take_bound(&self, exponent: i16, is_exact: bool) -> bool {
+        let (fraction_bits, bias) = if self.double { (4, 1023) } else { (7, 127) };
+        let will_do = is_exact || (self.check == ValueCheck::Finite && exponent <= bias);
+        will_do.then(|| self.largest.fetch_max((exponent + bias) << fraction_bits, Relaxed)).is_some()
+    }
+
     pub fn is_finite(&self) -> bool {
         self.exponent() < if self.double { 1024 } else { 128 }
     }

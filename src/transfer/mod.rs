@@ -8,6 +8,7 @@
 mod address_map;
 mod affinity;
 mod arena;
+mod cache;
 pub mod copy;
 mod copy_pool;
 mod gate;

@@ -1,6 +1,7 @@
 //! A device with everything that outlasts a call.
 
 use super::arena::Arena;
+use super::cache::Cache;
 use super::copy_pool::CopyPool;
 use super::gate::GatedDevice;
 use super::queues::{SLOT_BYTES, Slots};
@@ -19,6 +20,7 @@ pub struct Resources {
     pub slots: [Slots; 2],
     pub pool: CopyPool,
     pub device_memory: Arena,
+    pub cache: Cache,
     pub undo_memory: undo::Pool,
 }
 
@@ -33,6 +35,7 @@ impl Resources {
             slots: [0, count].map(|first| Slots::new(pinned, first..first + count)),
             pool: CopyPool::default(),
             device_memory: Arena::default(),
+            cache: Cache::default(),
             undo_memory: undo::Pool::default(),
         })
     }

@@ -68,7 +68,8 @@ def check(forced, counters, letter, tester, data, routines, **settings):
         with open(NETLIB / "lapack" / (data.replace("?", letter) + ".in")) as stdin:
             return forced.run(*command, stdin=stdin, trace=False, OPENBLAS_NUM_THREADS=1, **options)
 
-    # The testers check each result with many tiny products, which the Level 3 testers cover.
+    # The testers check each result with many tiny products, which the BLAS testers cover.
+    settings["OFFBLAS_RESIDENCY"] = "off"
     disabled = {f"OFFBLAS_GPU_DISABLED_{name.upper()}": 1 for name in forced.level3 if name not in expected}
     if routines == "geev":
         # For a few Hessenberg matrices OpenBLAS's eigenvalues change with the job. Other rounding would pick other ones.

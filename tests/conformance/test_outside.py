@@ -11,6 +11,8 @@ from support.harness import TESTS, need, need_module
 pytestmark = pytest.mark.outside
 
 SUITES = ["numpy.linalg", "scipy.linalg", "sklearn.decomposition", "sklearn.linear_model"]
+# Every matrix stays on the device, and each copy that is used is compared with the program's memory.
+CHECKED = {"OFFBLAS_RESIDENCY": "check"}
 # R's help pages that print eigenvectors, singular vectors or what is made of them.
 SIGNS_LEFT_OPEN = {"eigen", "svd", "cancor", "cmdscale", "prcomp", "princomp"}
 
@@ -31,7 +33,7 @@ def test_python_suite(forced, suite):
 
     def failures(*selection, via):
         command = [sys.executable, "-m", "pytest", *options, *selection]
-        result = forced.run(*command, via=via, status=None, timeout=3000, COLUMNS=500)
+        result = forced.run(*command, via=via, status=None, timeout=3000, COLUMNS=500, **CHECKED)
         summary = result.stdout.splitlines()[-1]
         assert re.search(r"\d+ (passed|failed)", summary) and "error" not in summary, result.stdout[-2000:]
         return result, set(re.findall(r"^FAILED (.*?)(?: - .*)?$", result.stdout, re.MULTILINE))
@@ -47,7 +49,7 @@ def test_python_suite(forced, suite):
 
 def test_r_examples(forced):
     """Their printed output is compared, but for digits lost to rounding and the signs that LAPACK leaves open."""
-    plain, ours = (forced.run(need("Rscript"), TESTS / "clients/examples.R", via=via) for via in (None, "preload"))
+    plain, ours = (forced.run(need("Rscript"), TESTS / "clients/examples.R", via=via, **CHECKED) for via in (None, "preload"))
     print("R", counts(ours))
     assert counts(ours)
     number = r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"

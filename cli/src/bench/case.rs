@@ -2,6 +2,7 @@
 
 use offblas_core::name::Name;
 use offblas_core::routines::example::Example;
+use offblas_core::routines::{Kind, catalog};
 
 #[derive(Clone, Debug)]
 pub struct Case {
@@ -17,6 +18,10 @@ pub struct Case {
 }
 
 impl Case {
+    pub fn is_level2(&self) -> bool {
+        catalog::signature(self.name).kind == Kind::Level2
+    }
+
     pub fn example(&self) -> Example {
         let sizes: Vec<_> = self.dims.iter().map(|&size| size as i64).collect();
         let example = Example::new(&self.name.to_string(), &sizes).expect("a case was read as one");

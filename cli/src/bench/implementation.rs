@@ -33,7 +33,8 @@ impl fmt::Display for Implementation {
 
 impl Implementation {
     pub fn has(self, case: &Case) -> bool {
-        matches!(self, Self::Openblas | Self::Offblas) || !super::problems::Kind::of(case.name).is_lapack()
+        matches!(self, Self::Openblas | Self::Offblas)
+            || !(super::problems::Kind::of(case.name).is_lapack() || case.is_level2())
     }
 
     /// One timing for each case, or none if NVBLAS is absent or cannot run.
@@ -47,7 +48,10 @@ impl Implementation {
             Self::Openblas => return timings(&mut worker(OPENBLAS.as_ref())?),
             // The calls are timed warm, so the start is not to be weighed against them.
             Self::Offblas => {
-                return timings(worker(&crate::launch::library()?)?.env("OFFBLAS_GPU_START", "eager"));
+                let mut worker = worker(&crate::launch::library()?)?;
+                // Each call has the same input, and is still to be timed with its copies.
+                let residency = (!cases.iter().any(Case::is_level2)).then_some(("OFFBLAS_RESIDENCY", "off"));
+                return timings(worker.env("OFFBLAS_GPU_START", "eager").envs(residency));
             }
             Self::Nvblas => vec![String::new()],
             Self::NvblasTuned => {

@@ -3,6 +3,7 @@
 use crate::bench::case::Case;
 use offblas_core::cost::Algorithm;
 use offblas_core::name::Name;
+use offblas_core::routines::Kind;
 use offblas_core::routines::catalog::signature;
 use offblas_core::routines::example::Example;
 use offblas_core::scalar::Precision;
@@ -39,7 +40,12 @@ pub fn all() -> Vec<Series> {
             of_routine(name, "", for_one_vector),
         ]
     };
-    let is_timed = |&name: &Name| name.precision == Precision::Double && !signature(name).is_blocked_on_cpu;
+    // A Level 2 call is bound by memory, and says nothing of an algorithm.
+    let is_timed = |&name: &Name| {
+        name.precision == Precision::Double
+            && !signature(name).is_blocked_on_cpu
+            && signature(name).kind != Kind::Level2
+    };
     Name::all().filter(is_timed).flat_map(variants).flatten().collect()
 }
 

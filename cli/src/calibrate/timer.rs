@@ -55,8 +55,8 @@ fn median_seconds(times: &Times) -> f64 {
 impl Timer {
     /// The first participant runs on the CPU, and any second on the GPU.
     pub fn start(participants: &[Participant], gpu: usize, threads: usize) -> anyhow::Result<Self> {
-        // Other GPUs would divide a call, and the profile is of one.
-        let mut variables = vec![("OFFBLAS_GPU_LIST", gpu.to_string())];
+        // Other GPUs would divide a call, and the profile is of one. It is also of calls that send their input.
+        let mut variables = vec![("OFFBLAS_GPU_LIST", gpu.to_string()), ("OFFBLAS_RESIDENCY", "off".to_owned())];
         variables.extend(THREAD_VARIABLES.map(|name| (name, threads.to_string())));
         Session::start(participants, &variables).map(|session| Self { session, threads })
     }

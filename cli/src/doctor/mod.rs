@@ -43,11 +43,12 @@ impl Finding {
 pub fn run() -> anyhow::Result<ExitCode> {
     let config = Config::load(&Environment::of_process(), Role::Preload);
     let here = Here::examine(&config.settings);
-    let checks: [&dyn Fn() -> Vec<Finding>; 7] = [
+    let checks: [&dyn Fn() -> Vec<Finding>; 8] = [
         &|| gpus::libraries(&here),
         &|| gpus::devices(&here),
         &|| setup::cpu_library(&here, &config.settings),
         &|| setup::files(&here, &config),
+        &|| setup::residency(&here, &config.settings),
         &setup::alternatives,
         &clients::interception,
         &|| clients::self_test(here.gpu_set.is_ok()),

@@ -2,8 +2,9 @@
 
 use super::Finding;
 use crate::machine::{Here, slowness};
-use offblas_core::config::{Config, Mode, Settings};
+use offblas_core::config::{Config, Mode, Residency, Settings};
 use offblas_core::cpu::{self, Library};
+use offblas_core::residency;
 
 const INSTALL_OPENBLAS: &str = "install OpenBLAS: apt install libopenblas0";
 
@@ -53,6 +54,20 @@ pub fn files(here: &Here, config: &Config) -> Vec<Finding> {
         }
     });
     findings
+}
+
+pub fn residency(here: &Here, settings: &Settings) -> Vec<Finding> {
+    let is_integrated = here.gpu_set.as_ref().is_ok_and(|gpu_set| gpu_set.first().integrated);
+    vec![match residency::availability() {
+        _ if settings.residency == Residency::Off => Finding::fine("residency", "off, as RESIDENCY says"),
+        Err(cause) => Finding::note(
+            "residency",
+            format_args!("every call sends its matrices to the GPU again, because {cause}"),
+            "use Linux 6.7 or later, and in a container, a seccomp profile that allows userfaultfd",
+        ),
+        Ok(()) if is_integrated => Finding::fine("residency", "not needed, since the GPU shares the program's memory"),
+        Ok(()) => Finding::fine("residency", "writes can be tracked, so unchanged matrices can stay on a GPU"),
+    }]
 }
 
 pub fn alternatives() -> Vec<Finding> {

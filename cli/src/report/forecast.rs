@@ -39,10 +39,20 @@ impl<'a> Savings<'a> {
         use Reason::*;
         let could = matches!(
             record.reason,
-            NoGpu | CpuFaster | CpuMode | StartUp | LeftToProgram | Busy | BelowMinSize | BlockedQr | Blocked
+            NoGpu
+                | CpuFaster
+                | NeedsReuse
+                | CpuMode
+                | StartUp
+                | LeftToProgram
+                | Busy
+                | BelowMinSize
+                | BlockedQr
+                | Blocked
         );
         // A factorization that breaks down is repeated on the CPU.
         let work = (could && !record.broke_down).then(|| record.call.work().ok())??;
+        let work = work.with_resident(record.bytes_repeated as f64);
         let threads = record.threads.unwrap_or(self.profile.cpu.threads);
         let machine =
             Machine { cpu: CpuRates { threads, ..self.profile.cpu }, cores: threads, ..self.profile.machine() };

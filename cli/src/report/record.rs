@@ -20,6 +20,9 @@ pub struct Record {
     /// How much of that it waited for the GPU to start.
     pub waited_seconds: f64,
     pub bytes_moved: u64,
+    /// What the GPU had already, and what an earlier call had too.
+    pub bytes_resident: u64,
+    pub bytes_repeated: u64,
     /// The CPU library's.
     pub threads: Option<usize>,
     pub kernels: Kernels,
@@ -103,6 +106,8 @@ impl Record {
             seconds,
             waited_seconds: fields.seconds("waited").unwrap_or(0.0).min(seconds),
             bytes_moved: fields.text("moved").map_or(Ok(0), str::parse).ok()?,
+            bytes_resident: fields.number("resident").unwrap_or(0),
+            bytes_repeated: fields.number("repeated").unwrap_or(0),
             threads: fields.number("threads").filter(|&threads| threads > 0),
             kernels: fields.text("kernels").and_then(Kernels::parse).unwrap_or_default(),
             broke_down: fields.text("info").is_some(),

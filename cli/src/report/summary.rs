@@ -19,6 +19,8 @@ pub struct Row {
     pub seconds: f64,
     pub inclusive_seconds: f64,
     pub bytes_moved: u64,
+    /// What did not have to be sent, because the GPU had it.
+    pub bytes_resident: u64,
     /// The CPU's estimate for the offloaded calls, less the time they took.
     pub seconds_saved: f64,
     pub reasons: BTreeMap<&'static str, u64>,
@@ -68,6 +70,7 @@ impl Row {
         self.seconds += seconds;
         self.inclusive_seconds += record.seconds;
         self.bytes_moved = self.bytes_moved.saturating_add(record.bytes_moved);
+        self.bytes_resident = self.bytes_resident.saturating_add(record.bytes_resident);
         *self.reasons.entry(record.reason.text()).or_default() += 1;
         if record.reason.is_gpu() {
             self.gpu_calls += 1;

@@ -60,6 +60,10 @@ impl Summary {
         let has = |reason: Reason| self.total.reasons.contains_key(reason.text());
         let mut lines = Vec::new();
         lines.extend(slowness(self.kernels).map(|(cause, remedy)| format!("The CPU library is {cause}: {remedy}.")));
+        if self.total.bytes_resident > 0 {
+            let spared = units::bytes(self.total.bytes_resident as f64);
+            lines.push(format!("Matrices that were resident on the GPU spared {spared} of copies."));
+        }
         if has(Reason::LeftToProgram) {
             lines.push(
                 "Calls waited for the program to start CUDA. If it never does, set OFFBLAS_GPU_START=eager.".into(),

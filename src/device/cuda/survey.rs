@@ -109,11 +109,21 @@ pub fn program_may_start_gpu() -> bool {
 
 /// Whether `address` is the program's device memory, which the CPU cannot touch. It can touch managed memory.
 pub fn is_device_memory(address: usize) -> bool {
+    memory_kind(address) == (cu::CUmemorytype::CU_MEMORYTYPE_DEVICE as u32, 0)
+}
+
+/// Whether CUDA has allocated or registered it.
+pub fn is_known_to_driver(address: usize) -> bool {
+    memory_kind(address) != (0, 0)
+}
+
+/// Its type of memory, and whether it is managed.
+fn memory_kind(address: usize) -> (u32, u32) {
     let (mut kind, mut managed) = (0u32, 0u32);
     let mut wanted = [CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED];
     let mut places = [(&raw mut kind).cast(), (&raw mut managed).cast()];
     // SAFETY: each place has room for its attribute. Ordinary memory, and a driver that has not been
     // initialised, leave them zero.
     let _ = unsafe { call!(cu::cuPointerGetAttributes(2, wanted.as_mut_ptr(), places.as_mut_ptr(), address as _)) };
-    kind == cu::CUmemorytype::CU_MEMORYTYPE_DEVICE as u32 && managed == 0
+    (kind, managed)
 }

@@ -56,7 +56,7 @@ impl Context<'_> {
                 ]);
             }
             Kernel::Symm { side, hermitian, alpha, a, b, beta, c } => {
-                self.call(if hermitian { "hemm" } else { "symm" }, &[
+                self.call(if hermitian { self.either("symm", "hemm") } else { "symm" }, &[
                     on(side), uplo(a), rows(c), cols(c), Number(alpha), at(a), ld(a), at(b), ld(b), Number(beta), at(c), ld(c),
                 ]);
             }

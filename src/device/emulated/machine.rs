@@ -77,6 +77,10 @@ pub fn is_device_memory(address: usize) -> bool {
     address & DEVICE_POINTER != 0
 }
 
+pub fn is_known_to_driver(_: usize) -> bool {
+    number("PAGE_LOCKED", 0) != 0
+}
+
 /// A fault strikes the last device.
 pub fn open(ordinal: usize, attributes: &Attributes, options: &Options) -> Result<Box<dyn Device>> {
     for _ in 0..number("START_TENTHS", 0) {

@@ -9,8 +9,8 @@ mod memory;
 
 pub use faults::{Fault, Faults};
 pub use machine::{
-    DEVICE_FILES, START_BYTES, board, can_access_peer, is_absent, is_device_memory, load_blas, load_solver, open,
-    program_has_cuda, program_may_start_gpu, program_uses_gpu, survey,
+    DEVICE_FILES, START_BYTES, board, can_access_peer, is_absent, is_device_memory, is_known_to_driver, load_blas,
+    load_solver, open, program_has_cuda, program_may_start_gpu, program_uses_gpu, survey,
 };
 pub use memory::DEVICE_POINTER;
 

@@ -5,6 +5,7 @@ use super::api::{REAL, Sexp};
 use super::{LAYER, R};
 use crate::layers::{is_worthwhile, passes::THREAD_BYTES};
 use crate::matrix::Op;
+use crate::residency::resident_exponent;
 use std::ffi::CStr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -62,7 +63,8 @@ unsafe fn product(r: &R, ops: [Op; 2], arguments: Sexp) -> Option<Sexp> {
 
     let (a, b) = (api.matrix(x, sides_x).borrow(), api.matrix(y, sides_y).borrow());
     // R adds neighbours as it scans, and leaves the BLAS out if a sum overflows too.
-    let is_ordinary = |factor| r.threads().magnitude(factor).exponent() < 1023;
+    let is_ordinary =
+        |factor| resident_exponent(factor).unwrap_or_else(|| r.threads().magnitude(factor).exponent()) < 1023;
     catch_unwind(AssertUnwindSafe(|| is_ordinary(a) && (x == y || is_ordinary(b)))).ok()?.then_some(())?;
     let result = (api.protect)((api.new_matrix)(REAL, rows as _, cols as _));
     let c = api.matrix(result, (rows, cols));

@@ -39,7 +39,7 @@ fn sided_volume(x: &Arguments) -> u64 {
 
 /// The other of two letters.
 #[inline(always)]
-fn other(letter: u8, [one, another]: [u8; 2]) -> u8 {
+pub fn other(letter: u8, [one, another]: [u8; 2]) -> u8 {
     match letter {
         _ if letter == one => another,
         _ if letter == another => one,

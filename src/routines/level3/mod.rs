@@ -11,6 +11,7 @@ mod tiling;
 mod triangular;
 
 use call::Call;
+pub(super) use families::other;
 use families::{General, RankK, Symmetric, Triangle};
 
 pub type Gemm = Call<General>;

@@ -5,14 +5,17 @@ use super::product::{Product, Symmetry, Term};
 use super::schemes::Scheme;
 use super::tiling::{LONG, evened, largest, share_of};
 use crate::device::{Error, Result};
-use crate::matrix::{Block, Host, Op, Part, Side, ranges};
+use crate::matrix::{Block, Host, Matrix, Op, Operand, Part, Side, ranges};
 use crate::scalar::Scalar;
-use crate::transfer::{Pipeline, Target};
+use crate::transfer::{Pipeline, Target, ValueCheck};
 
 /// Where kernels write the caller's own triangle, only squares of this size on its diagonal are copied.
 const IN_PLACE_DIAGONAL: usize = 512;
 /// Panels and slices are narrowed to this share of the memory's side at most, to leave it to what stays.
 const NARROWEST: usize = 16;
+/// With a resident factor this many times the size of the other operands, overlapping their copies gains less than
+/// copying that factor into panels costs.
+const RESIDENT_MULTIPLE: usize = 4;
 
 /// Blocks of C of at most this shape, each computed by this scheme.
 #[derive(Clone, Copy)]
@@ -25,6 +28,9 @@ impl Product<Host> {
     /// Computes this device's share.
     pub fn run(&self, pipeline: &mut Pipeline) -> Result<()> {
         if self.c.whole().is_empty() || (self.inner() == 0 && self.beta == Scalar::ONE) {
+            return Ok(());
+        }
+        if self.compute_on_resident(pipeline)? {
             return Ok(());
         }
         let (share, count) = pipeline.share();
@@ -40,6 +46,31 @@ impl Product<Host> {
         let cols = if self.c.part() == Part::Upper { near..far } else { n - far..n - near };
         let target = pipeline.target(self.block(&self.trapezoid(cols.clone())).result())?;
         self.trapezoid_pieces(cols).iter().try_for_each(|piece| piece.compute(pipeline, &target))
+    }
+
+    /// Says whether the device had so much of the operands that the rest could go up and come back in one piece.
+    fn compute_on_resident(&self, pipeline: &mut Pipeline) -> Result<bool> {
+        let (check, mut bytes) = (pipeline.factor_check(), [0; 2]);
+        for Operand { matrix, .. } in self.operands() {
+            bytes[usize::from(pipeline.resident(matrix, ValueCheck::Anything)?.is_some())] += matrix.bytes();
+        }
+        if self.symmetry == Symmetry::Result || self.inner() == 0 || bytes[1] < RESIDENT_MULTIPLE * bytes[0] {
+            return Ok(false);
+        }
+        let scratch = |pipeline: &mut Pipeline, like: Matrix<Host>| {
+            Ok(pipeline.scratch(like.precision(), like.rows(), like.cols())?.with_part(like.part()))
+        };
+        let (target, c) = (pipeline.target(self.result())?, scratch(pipeline, self.c)?);
+        if self.beta != Scalar::ZERO {
+            pipeline.send_and_save(self.c, c, &target, ValueCheck::Anything);
+        }
+        let place = |Factor { matrix, .. }| match pipeline.resident(matrix, check)? {
+            Some(copy) => Ok(copy),
+            None => scratch(pipeline, matrix).inspect(|&gpu| pipeline.send(matrix, gpu, check)),
+        };
+        self.mirror::<Error>(c, place)?.launch(pipeline);
+        pipeline.receive(c, self.c, &target, ValueCheck::Noted);
+        Ok(true)
     }
 
     /// Follows all that is queued, so it may read what that writes. C lies in `target`.

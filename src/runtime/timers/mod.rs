@@ -8,6 +8,8 @@ mod trampoline;
 use super::trace;
 use crate::config::ReportPipe;
 use crate::cpu::{Image, Spelling};
+use crate::name::Name;
+use crate::routines::{Kind, catalog};
 use crate::{dispatch, longjmp};
 use once_cell::race::OnceBox;
 use std::cell::Cell;
@@ -100,7 +102,10 @@ pub(super) fn start(symbols: &'static str) -> bool {
         let stems = symbols.split_whitespace().map(|symbol| symbol.trim_end_matches('_'));
         let mut routines: HashMap<_, _> =
             stems.map(|stem| (stem.as_bytes(), (stem.trim_start_matches("cblas_"), STUBS.into()))).collect();
-        for traced in crate::name::Name::all().flat_map(|name| name.symbols()) {
+        // A small Level 2 call is not traced.
+        for traced in
+            Name::all().filter(|&name| catalog::signature(name).kind != Kind::Level2).flat_map(|name| name.symbols())
+        {
             routines.remove(traced.trim_end_matches('_').as_bytes());
         }
         let all = (0..STUBS).map(|_| OnceBox::new()).collect();

@@ -3,6 +3,7 @@
 //! follows every earlier kernel. An upload waits for nothing, so it must not replace data in use.
 
 mod memory;
+mod resident;
 
 use super::address_map::{AddressMap, Kind};
 use super::job::{Job, Limits, Traffic};
@@ -41,6 +42,7 @@ pub struct Pipeline<'a> {
     resources: &'a mut Resources,
     job: &'a Job,
     mapped: AddressMap,
+    resident: Vec<resident::Resident>,
     /// The call's own matrices on the host.
     held: Vec<Option<OwnedMatrix>>,
     share: usize,
@@ -71,6 +73,7 @@ impl<'a> Pipeline<'a> {
             resources,
             job,
             mapped: AddressMap::default(),
+            resident: Vec::new(),
             held: Vec::new(),
             share,
             emulates: false,
@@ -91,7 +94,12 @@ impl<'a> Pipeline<'a> {
         self.emulates = self.resources.device.with(|device| device.emulate_doubles(route.emulates));
         let locate =
             |operand: &Operand| Operand::new(arrays.locate(operand.matrix, operand.is_written()), operand.access);
-        self.mapped.open(&mut self.resources.device, route.strategy, &operands.iter().map(locate).collect::<Vec<_>>())
+        self.mapped.open(
+            &mut self.resources.device,
+            route.strategy,
+            &operands.iter().map(locate).collect::<Vec<_>>(),
+        )?;
+        self.open_resident(operands)
     }
 
     /// Stops the copy threads. The device may use what is returned until it is idle: a held matrix can share a
@@ -131,8 +139,10 @@ impl<'a> Pipeline<'a> {
 
     /// Panics unless `gpu` is this call's memory, which stays allocated until the device is idle.
     fn assert_owns(&self, gpu: Matrix<Gpu>) {
-        let extent = gpu.extent();
-        assert!(extent.is_empty() || self.resources.device_memory.holds(&extent) || self.mapped.holds(&extent));
+        let (extent, Resources { device_memory, cache, .. }) = (gpu.extent(), &*self.resources);
+        assert!(
+            extent.is_empty() || device_memory.holds(&extent) || self.mapped.holds(&extent) || cache.holds(&extent)
+        );
     }
 
     /// Queues an upload. If the values fail `check`, the call ends before a kernel sees them.
@@ -153,23 +163,37 @@ impl<'a> Pipeline<'a> {
     fn upload(&mut self, parts: &[(Matrix<Host>, Matrix<Gpu>)], check: ValueCheck, undo: Option<&Arc<Undo>>) {
         let largest = self.max_magnitude(parts[0].0.precision(), check);
         for &(from, to) in parts {
-            self.assert_owns(to);
-            assert_eq!(from.precision(), to.precision());
             let from = self.locate(from, false);
-            let direct = self.mapped.find(from, false).filter(|&(_, kind)| kind != Kind::Pageable).map(|(gpu, _)| gpu);
-            if let Some((largest, _)) = largest.as_ref().zip(direct) {
-                // SAFETY: an upload's source is not written until a kernel has used it.
-                self.resources.pool.measure(largest, unsafe { from.borrow() });
-            }
-            for block in chunks(from, direct.is_some()) {
-                let staged =
-                    || Endpoint::Staged { host: from.block(&block), undo: undo.cloned(), largest: largest.clone() };
-                let endpoint = direct.map_or_else(staged, |direct| Endpoint::Direct(direct.block(&block)));
-                let chunk = self.counted(Chunk { gpu: to.block(&block), endpoint });
-                self.up.push(chunk);
-            }
+            self.queue_upload(from, to, largest.as_ref(), undo);
         }
         self.inputs.extend(largest.map(|largest| (largest, self.up.pushed)));
+    }
+
+    fn queue_upload(
+        &mut self,
+        from: Matrix<Raw>,
+        to: Matrix<Gpu>,
+        largest: Option<&Arc<MaxMagnitude>>,
+        undo: Option<&Arc<Undo>>,
+    ) {
+        self.assert_owns(to);
+        assert_eq!(from.precision(), to.precision());
+        if let Some(copy) = self.copy_on_device(from, largest) {
+            let chunk = |block| Chunk { gpu: to.block(&block), endpoint: Endpoint::Direct(copy.block(&block)) };
+            return chunks(from, true).into_iter().for_each(|block| self.up.push(chunk(block)));
+        }
+        let direct = self.mapped.find(from, false).filter(|&(_, kind)| kind != Kind::Pageable).map(|(gpu, _)| gpu);
+        if let Some((largest, _)) = largest.zip(direct) {
+            // SAFETY: an upload's source is not written until a kernel has used it.
+            self.resources.pool.measure(largest, unsafe { from.borrow() });
+        }
+        for block in chunks(from, direct.is_some()) {
+            let staged =
+                || Endpoint::Staged { host: from.block(&block), undo: undo.cloned(), largest: largest.cloned() };
+            let endpoint = direct.map_or_else(staged, |direct| Endpoint::Direct(direct.block(&block)));
+            let chunk = self.counted(Chunk { gpu: to.block(&block), endpoint });
+            self.up.push(chunk);
+        }
     }
 
     /// Whether [`Self::send_shared`] would involve the other devices.

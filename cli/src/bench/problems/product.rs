@@ -1,4 +1,4 @@
-//! The Level 3 routines.
+//! The Level 3 routines, and those of Level 2 as products with one column.
 //!
 //! A product C = A B is checked with a random vector: C x must equal A (B x), which takes quadratic
 //! time. Rounding errors of random sign grow as the root of a sum's length, which sets the scale.
@@ -44,6 +44,8 @@ impl Product {
         let (precision, rng) = (case.name.precision, &mut fastrand::Rng::with_seed(1));
         let (m, n, k) = match (form, &case.dims[..]) {
             (Form::General, &[m, n, k]) => (m, n, k),
+            (Form::General, &[m, n]) => (m, 1, n),
+            (_, &[n]) => (n, 1, n),
             (Form::RankK | Form::Rank2K, &[n, k]) => (n, n, k),
             _ => (case.dims[0], case.dims[1], case.dims[0]),
         };
@@ -125,8 +127,11 @@ impl Problem for Product {
             "b" => b.argument(),
             "ldb" => Int(b.rows),
             "c" => self.c.argument(),
+            "m" if self.case.is_level2() => Int(self.a.rows),
             "m" | "ldc" => Int(self.c.rows),
+            "n" if self.case.is_level2() => Int(self.a.cols),
             "n" => Int(self.c.cols),
+            "incb" | "incc" => Int(1),
             "k" => Int(self.inner),
             _ => unreachable!("the benchmark has no argument for {parameter}"),
         }

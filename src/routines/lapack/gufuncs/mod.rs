@@ -191,7 +191,14 @@ impl Routine for Gufunc {
     fn run(&self, pipeline: &mut Pipeline) -> Result<Outputs> {
         self.needs().map_or(Ok(()), |feature| pipeline.require(feature, self.work.name.precision))?;
         let steps = &mut Steps(pipeline);
-        if self.count == 1 { single::run(self.operation, steps) } else { self.run_stack(steps) }
+        let result = if self.count == 1 { single::run(self.operation, steps) } else { self.run_stack(steps) };
+        match result.and_then(|outputs| steps.flush().map(|()| outputs)) {
+            // A product cannot break down, but it can overflow.
+            Err(Error::Degenerate) if matches!(self.operation, Operation::Product { .. } | Operation::Gram { .. }) => {
+                Err(Error::ExtremeValues)
+            }
+            result => result,
+        }
     }
 
     fn run_on_cpu(&self, _: &CallerMemory) -> Result<Outputs> {

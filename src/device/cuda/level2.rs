@@ -1,0 +1,41 @@
+//! Kernels on a single vector. cuBLAS's gemm finds its own way to gemv, but the other Level 3 routines do not.
+
+use super::blas::Blas;
+use super::parameters::{at, diagonal, fill, int, op};
+use super::symbols::call_in;
+use crate::device::{Kernel, Result};
+use crate::matrix::Side;
+use crate::scalar::Scalar;
+use cudarc::cublas::sys as cublas;
+
+/// `None` for any other kernel.
+///
+/// # Safety
+/// As for [`crate::device::Device::launch`].
+#[allow(unsafe_op_in_unsafe_fn)]
+pub unsafe fn launch(blas: &Blas, kernel: &Kernel) -> Result<Option<()>> {
+    match *kernel {
+        Kernel::Symm { side: Side::Left, hermitian: true, alpha, a, b, beta, c } if b.cols() == 1 => {
+            let p = a.precision();
+            let (alpha, beta) = (alpha.to_element(p), beta.to_element(p));
+            call_in!(p, cublas::[cublasSsymv_v2 cublasDsymv_v2 cublasChemv_v2 cublasZhemv_v2](
+                blas.handle(p)?, fill(a), int(a.rows())?, alpha.as_ptr(), at(a), int(a.ld())?, at(b), 1,
+                beta.as_ptr(), at(c), 1
+            ))
+        }
+        Kernel::Trmm { side: Side::Left, alpha: Scalar::ONE, op: op_a, unit, a, b, c } if b.cols() == 1 && b == c => {
+            let p = a.precision();
+            call_in!(p, cublas::[cublasStrmv_v2 cublasDtrmv_v2 cublasCtrmv_v2 cublasZtrmv_v2](
+                blas.handle(p)?, fill(a), op(op_a), diagonal(unit), int(a.rows())?, at(a), int(a.ld())?, at(b), 1
+            ))
+        }
+        Kernel::Trsm { side: Side::Left, alpha: Scalar::ONE, op: op_a, unit, a, b } if b.cols() == 1 => {
+            let p = a.precision();
+            call_in!(p, cublas::[cublasStrsv_v2 cublasDtrsv_v2 cublasCtrsv_v2 cublasZtrsv_v2](
+                blas.handle(p)?, fill(a), op(op_a), diagonal(unit), int(a.rows())?, at(a), int(a.ld())?, at(b), 1
+            ))
+        }
+        _ => return Ok(None),
+    }
+    .map(Some)
+}

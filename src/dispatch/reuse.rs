@@ -1,0 +1,132 @@
+//! Finds the operands of a call that the GPU has already, or should keep, and costs the call accordingly.
+
+use super::{Context, admission, lifecycle};
+use crate::caller::Arrays;
+use crate::config::{Choice, Mode, Residency};
+use crate::cost::{self, Decision, Investment, Machine, Reason, Work};
+use crate::device;
+use crate::matrix::{Access, Matrix, Raw};
+use crate::residency::{self, Reused, Standing, Table};
+use crate::routines::Routine;
+use once_cell::race::OnceBool;
+
+/// Sending a smaller matrix again takes about as long as asking the kernel about it.
+const LEAST_BYTES: usize = 1 << 20;
+
+#[derive(Default)]
+pub struct Plan {
+    /// The call's work, given the operands that are `reused`.
+    pub work: Work,
+    pub reused: Vec<Reused>,
+    /// The operands that an earlier call had too, as far as can be told.
+    pub repeated_bytes: u64,
+    /// The GPU would win if it had the call's matrices.
+    pub needs_reuse: bool,
+}
+
+fn bytes(operands: impl Iterator<Item = Matrix<Raw>>) -> f64 {
+    operands.map(|operand| operand.stored_bytes()).sum()
+}
+
+/// The time on the side that the decision takes.
+fn seconds(decision: &Decision) -> f64 {
+    if decision.reason.is_gpu() { decision.gpu_seconds } else { decision.cpu_seconds }.unwrap_or(0.0)
+}
+
+/// # Safety
+/// The memory that `arrays` came from is borrowed, and the routine is that of its call.
+pub unsafe fn plan(routine: &dyn Routine, arrays: &Arrays, context: &Context) -> Plan {
+    static IS_ABSENT: OnceBool = OnceBool::new();
+    let (settings, work) = (context.settings, routine.work());
+    let (plain, least) =
+        (Plan { work, ..Plan::default() }, if settings.residency == Residency::Check { 1 } else { LEAST_BYTES });
+    if settings.residency == Residency::Off || work.bytes_held < least as f64 {
+        return plain;
+    }
+    let read = routine.operands().into_iter().filter(|operand| operand.access == Access::Read);
+    let mut operands: Vec<_> = read.map(|operand| arrays.locate(operand.matrix, false).as_stored().1).collect();
+    operands.retain(|operand| operand.is_column_major() && operand.bytes() >= least);
+    operands.dedup();
+    if operands.is_empty() {
+        return plain;
+    }
+    let gpu_set = lifecycle::known_gpu_set();
+    if context.mode == Mode::Cpu || matches!(gpu_set, Some(Err(_))) || IS_ABSENT.get_or_init(device::is_absent) {
+        // A report can still say what a GPU would have saved.
+        // SAFETY: the caller vouches for the operands.
+        let look = |table: &mut Table| {
+            bytes(operands.into_iter().filter(|&it| !matches!(unsafe { table.look(it) }, Standing::New)))
+        };
+        let repeated = settings.is_traced().then(|| residency::with_table(look)).flatten();
+        return Plan { repeated_bytes: repeated.unwrap_or(0.0) as u64, ..plain };
+    }
+    let machine = (context.machine)(gpu_set.and_then(Result::ok).filter(|_| admission::is_surveyed()));
+    let costs = Costs { work, machine, context };
+    let (without, best) = (costs.with(0.0), costs.with(bytes(operands.iter().copied())));
+    let is_chosen = settings.zero_copy == Choice::On || (context.mode == Mode::Gpu && without.route.devices > 1);
+    let could_gain = best.reason.is_gpu() && seconds(&best) <= seconds(&without) && !is_chosen;
+    if !could_gain || !cost::can_keep(&work, &machine, settings) || !residency::is_available() {
+        return plain;
+    }
+    // SAFETY: the caller vouches for the operands.
+    residency::with_table(|table| unsafe { costs.plan(table, &operands, &without) }).unwrap_or(plain)
+}
+
+struct Costs<'a> {
+    work: Work,
+    machine: Machine<'static>,
+    context: &'a Context<'a>,
+}
+
+impl Costs<'_> {
+    fn with(&self, resident_bytes: f64) -> Decision {
+        cost::decide(&self.work.with_resident(resident_bytes), &self.machine, self.context.settings, self.context.mode)
+    }
+
+    /// # Safety
+    /// The operands can be read.
+    unsafe fn plan(&self, table: &mut Table, operands: &[Matrix<Raw>], without: &Decision) -> Plan {
+        let is_checked = self.context.settings.residency == Residency::Check;
+        let (mut reused, mut repeated) = (vec![], vec![]);
+        for &operand in operands {
+            // SAFETY: the caller vouches for it.
+            match unsafe { table.look(operand) } {
+                Standing::Resident(watch) => reused.push(Reused { operand, watch, is_to_be_kept: false }),
+                Standing::Watched(watch) => repeated.push((operand, Some(watch))),
+                Standing::New if !is_checked => {}
+                Standing::New | Standing::Seen => repeated.push((operand, None)),
+            }
+        }
+        let resident = bytes(reused.iter().map(|reused| reused.operand));
+        let more = bytes(repeated.iter().map(|&(operand, _)| operand));
+        let now = self.with(resident);
+        table.account.repay(seconds(without) - seconds(&now));
+        for (operand, watch) in repeated {
+            let saving = (seconds(&now) - seconds(&self.with(resident + more))) * operand.stored_bytes() / more;
+            let (bytes, is_uploaded) = (operand.stored_bytes(), now.reason.is_gpu());
+            let investment = Investment { bytes, is_watched: watch.is_some(), is_uploaded };
+            let is_due = is_checked || self.context.mode == Mode::Gpu || {
+                let account = table.credit(operand).zip(self.machine.gpus.ok()).filter(|_| saving > 0.0);
+                account.is_some_and(|((credit, account), gpus)| account.admit(credit, saving, investment, &gpus.rates))
+            };
+            // Unless it is free, the upload waits for the kernel to find the matrix unchanged once.
+            // SAFETY: the caller vouches for the operand.
+            let watch =
+                is_due.then(|| watch.or_else(|| unsafe { table.watch(operand) }.filter(|_| is_uploaded))).flatten();
+            reused.extend(watch.map(|watch| Reused { operand, watch, is_to_be_kept: true }));
+        }
+        let work = self.work.with_resident(bytes(reused.iter().map(|reused| reused.operand)));
+        Plan { work, reused, repeated_bytes: (resident + more) as u64, needs_reuse: true }
+    }
+}
+
+impl Plan {
+    /// A call that the CPU wins only for now must not be remembered as the CPU's.
+    pub fn explained(&self, decision: Decision) -> Decision {
+        if self.needs_reuse && decision.reason == Reason::CpuFaster {
+            decision.because(Reason::NeedsReuse)
+        } else {
+            decision
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Write tracking by userfaultfd's asynchronous write protection, read back with `PAGEMAP_SCAN`.
+//!
+//! The kernel resolves each fault on a protected page itself, and remembers that the page was written. The structures
+//! are those of `linux/userfaultfd.h` and `linux/fs.h`, as arrays of their 64-bit fields.
+
+use crate::descriptor::Descriptor;
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::fd::{FromRawFd, OwnedFd};
+
+const UFFD_USER_MODE_ONLY: i32 = 1;
+const UFFD_API: u64 = 0xaa;
+const UFFD_FEATURE_WP_UNPOPULATED: u64 = 1 << 13;
+const UFFD_FEATURE_WP_ASYNC: u64 = 1 << 15;
+const UFFDIO_API: u64 = 0xc018_aa3f;
+const UFFDIO_REGISTER: u64 = 0xc020_aa00;
+const UFFDIO_REGISTER_MODE_WP: u64 = 2;
+const UFFDIO_WRITEPROTECT: u64 = 0xc018_aa06;
+
+const PAGEMAP_SCAN: u64 = 0xc060_6610;
+const PM_SCAN_CHECK_WPASYNC: u64 = 2;
+const PAGE_IS_WPALLOWED: u64 = 1;
+const PAGE_IS_WRITTEN: u64 = 2;
+const PAGE_IS_PRESENT: u64 = 8;
+
+pub struct Tracker {
+    faults: Descriptor,
+    pagemap: Descriptor,
+}
+
+fn ioctl(descriptor: &Descriptor, request: u64, fields: &mut [u64]) -> io::Result<i32> {
+    let number = descriptor.number().ok_or(io::ErrorKind::NotFound)?;
+    // SAFETY: the fields are the request's structure, and none of these requests changes the contents of a page.
+    match unsafe { libc::ioctl(number, request as _, fields.as_mut_ptr()) } {
+        ..0 => Err(io::Error::last_os_error()),
+        result => Ok(result),
+    }
+}
+
+impl Tracker {
+    pub fn open() -> Result<Self, String> {
+        // SAFETY: the call takes only flags, and a descriptor that it returns is new.
+        let file = match unsafe { libc::syscall(libc::SYS_userfaultfd, libc::O_CLOEXEC | UFFD_USER_MODE_ONLY) } {
+            ..0 => Err(io::Error::last_os_error()),
+            number => Ok(unsafe { OwnedFd::from_raw_fd(number as i32) }),
+        };
+        let faults = file.and_then(|file| Descriptor::copy_of(&file)).map_err(|error| match error.raw_os_error() {
+            Some(libc::EPERM | libc::EACCES) => {
+                "userfaultfd is forbidden, as by Docker's default seccomp profile".into()
+            }
+            Some(libc::ENOSYS | libc::EINVAL) => "the kernel lacks userfaultfd, or is older than Linux 6.7".into(),
+            _ => format!("cannot open a userfaultfd ({error})"),
+        })?;
+        ioctl(&faults, UFFDIO_API, &mut [UFFD_API, UFFD_FEATURE_WP_UNPOPULATED | UFFD_FEATURE_WP_ASYNC, 0])
+            .map_err(|_| "the kernel lacks userfaultfd's asynchronous write protection, which came with Linux 6.7")?;
+        let pagemap = File::open("/proc/self/pagemap").and_then(|file| Descriptor::copy_of(&file));
+        Ok(Self { faults, pagemap: pagemap.map_err(|error| format!("cannot open /proc/self/pagemap ({error})"))? })
+    }
+
+    /// False once the program has closed one of our descriptors.
+    pub fn is_intact(&self) -> bool {
+        self.faults.number().and(self.pagemap.number()).is_some()
+    }
+
+    /// This changes nothing where the addresses are ours already, and fails where the program has registered them.
+    fn register(&self, addresses: &Range<usize>) -> bool {
+        let mut fields = [addresses.start as u64, addresses.len() as u64, UFFDIO_REGISTER_MODE_WP, 0];
+        ioctl(&self.faults, UFFDIO_REGISTER, &mut fields).is_ok()
+    }
+
+    fn set_protection(&self, pages: &Range<usize>, is_on: bool) -> bool {
+        ioctl(&self.faults, UFFDIO_WRITEPROTECT, &mut [pages.start as u64, pages.len() as u64, is_on.into()]).is_ok()
+    }
+
+    /// Whether no page is in one of the categories `any_of`, once those in `inverted` are turned round. A mapping that is
+    /// not registered counts as having one.
+    fn finds_none(&self, pages: &Range<usize>, inverted: u64, [all_of, any_of]: [u64; 2]) -> bool {
+        let (mut region, [start, end]) = ([0u64; 3], [pages.start as u64, pages.end as u64]);
+        let found = region.as_mut_ptr() as u64;
+        let mut fields = [96, PM_SCAN_CHECK_WPASYNC, start, end, 0, found, 1, 1, inverted, all_of, any_of, any_of];
+        ioctl(&self.pagemap, PAGEMAP_SCAN, &mut fields).is_ok_and(|regions| regions == 0) && fields[4] == end
+    }
+
+    /// Whether the pages are still in mappings that we have registered.
+    pub fn covers(&self, pages: &Range<usize>) -> bool {
+        self.finds_none(pages, PAGE_IS_WPALLOWED, [PAGE_IS_WPALLOWED, 0]) && self.register(pages)
+    }
+
+    /// Starts to track `pages`. Their `mappings` are registered whole, since registering a part would split one, and the
+    /// program could then no longer `mremap` it.
+    pub fn protect(&self, pages: &Range<usize>, mappings: &Range<usize>) -> bool {
+        // SAFETY: this only reads. It makes every page present, so that an absent one shows a change.
+        let is_populated = unsafe { libc::madvise(pages.start as _, pages.len(), libc::MADV_POPULATE_READ) } == 0;
+        is_populated && self.register(mappings) && self.set_protection(pages, true)
+    }
+
+    /// Spares the program a fault on each page that it writes from now on.
+    pub fn release(&self, pages: &Range<usize>) {
+        self.covers(pages).then(|| self.set_protection(pages, false));
+    }
+
+    /// Whether each page is as it was when it was protected. The scan does not see a hole between mappings, and some
+    /// kernels do not call a huge page written once it has been discarded. So every page must also be there.
+    pub fn is_clean(&self, pages: &Range<usize>) -> bool {
+        self.finds_none(pages, PAGE_IS_PRESENT, [0, PAGE_IS_WRITTEN | PAGE_IS_PRESENT])
+            // SAFETY: with this flag, the call only looks for holes.
+            && unsafe { libc::msync(pages.start as _, pages.len(), libc::MS_ASYNC) } == 0
+            && self.register(pages)
+    }
+}
