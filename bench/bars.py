@@ -198,7 +198,7 @@ def slow_on_cpu() -> Iterator[Row]:
     limits = [f"{name}={max(1, 5 * time / 1000)}" for name, time in ours.items()]
     for name, time, *stopped in map(str.split, output(command + limits).splitlines()):
         times = {"openblas": float(time), "offblas": ours[name]}
-        row = speed_up(name, times, "openblas", 4, f"{name}[gpu]" in run.trace)
+        row = speed_up(name, times, "openblas", 4, bool(re.search(rf"{name}\[(gpu|.* reason=blocked)", run.trace)))
         yield row._replace(result=f"over {row.result}") if stopped else row
 
 

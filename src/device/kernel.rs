@@ -113,7 +113,7 @@ impl Kernel {
                 Geqrf { a, tau } | Orgqr { a, tau } => vec![a, tau],
                 Getrs { a, pivots: b, b: c, .. } | Ormqr { a, tau: b, c, .. } => vec![a, b, c],
                 Geev { a, w, right } => [a, w].into_iter().chain(right).collect(),
-                Svd { a, s, vectors } => {
+                Svd { a, s, vectors, .. } => {
                     [a, s].into_iter().chain(vectors.into_iter().flat_map(<[M; 2]>::from)).collect()
                 }
             },
@@ -160,7 +160,7 @@ impl Kernel {
                     let values = a.rows() * if precision.is_complex() { 1 } else { 2 };
                     is(w, (values, 1)) && [a].into_iter().chain(right).all(|m| is(m, square(a)))
                 }
-                Svd { a, s, vectors } => {
+                Svd { a, s, vectors, .. } => {
                     let are_square = vectors.is_none_or(|(u, vh)| is(u, square(a)) && is(vh, square(a)));
                     is(a, square(a)) && are_square && holds(s, a.rows(), precision.real())
                 }
@@ -250,5 +250,7 @@ pub enum Factor {
         a: M,
         s: M,
         vectors: Option<(M, M)>,
+        /// It is known to be singular to working precision, which the faster of the two methods cannot take.
+        is_singular: bool,
     },
 }

@@ -116,7 +116,7 @@ impl Costs<'_> {
             reused.extend(watch.map(|watch| Reused { operand, watch, is_to_be_kept: true }));
         }
         let work = self.work.with_resident(bytes(reused.iter().map(|reused| reused.operand)));
-        Plan { work, reused, repeated_bytes: (resident + more) as u64, needs_reuse: true }
+        Plan { work, reused, repeated_bytes: (resident + more) as u64, needs_reuse: !now.reason.is_gpu() }
     }
 }
 

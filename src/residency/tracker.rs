@@ -91,8 +91,10 @@ impl Tracker {
     /// program could then no longer `mremap` it.
     pub fn protect(&self, pages: &Range<usize>, mappings: &Range<usize>) -> bool {
         // SAFETY: this only reads. It makes every page present, so that an absent one shows a change.
-        let is_populated = unsafe { libc::madvise(pages.start as _, pages.len(), libc::MADV_POPULATE_READ) } == 0;
-        is_populated && self.register(mappings) && self.set_protection(pages, true)
+        let populate = || unsafe { libc::madvise(pages.start as _, pages.len(), libc::MADV_POPULATE_READ) } == 0;
+        self.register(mappings)
+            && (self.finds_none(pages, PAGE_IS_PRESENT, [0, PAGE_IS_PRESENT]) || populate())
+            && self.set_protection(pages, true)
     }
 
     /// Spares the program a fault on each page that it writes from now on.

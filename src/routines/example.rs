@@ -121,7 +121,14 @@ impl Example {
             .map_or(default, |&(_, letter)| letter.to_ascii_uppercase())
     }
 
-    pub fn arguments(&self) -> Arguments {
+    /// With only the options that were given, as a trace shows them.
+    pub fn as_given(&self) -> Arguments {
+        let [side, jobz, jobu, jobvt, jobvr] =
+            ["side", "jobz", "jobu", "jobvt", "jobvr"].map(|name| self.option(name, 0));
+        Arguments { side, jobz, jobu, jobvt, jobvr, ..self.arguments() }
+    }
+
+    fn arguments(&self) -> Arguments {
         let ([m, n, k, nrhs], ample) = (self.sizes(), i64::MAX);
         let (side, tall) = (self.option("side", b'L'), m.max(n).max(1));
         let rows = if signature(self.name).dimensions[0] == "m" { m } else { n }.max(1);

@@ -17,6 +17,9 @@ const HERMITIAN: u8 = 1;
 const MULTIPLY: u8 = 2;
 const SOLVE: u8 = 3;
 
+/// cuBLAS's trmv takes this long for each row, far more than reading it does.
+const TRMV_ROW_SECONDS: f64 = 0.15e-6;
+
 /// `y = alpha op(A) x + beta y`
 pub type Gemv = Call<GENERAL>;
 /// Likewise, for the real or complex Hermitian A of which one triangle is stored.
@@ -108,8 +111,9 @@ impl<const FORM: u8> Driver for Call<FORM> {
         let (rows, cols) = (self.a.rows() as f64, self.a.cols() as f64);
         match FORM {
             SOLVE => Effort::solve(rows, 1.0, 1.0),
+            MULTIPLY => Effort::product(rows, cols / 2.0).delayed(rows * TRMV_ROW_SECONDS),
             // OpenBLAS divides the longer side among its threads.
-            _ => Effort::product(rows.max(cols), rows.min(cols) / if FORM == MULTIPLY { 2.0 } else { 1.0 }),
+            _ => Effort::product(rows.max(cols), rows.min(cols)),
         }
     }
 

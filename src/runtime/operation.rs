@@ -45,7 +45,7 @@ pub fn offer(
             let actual = start.elapsed();
             counters::record(call.name, &outcome, actual);
             traced_at.inspect(|&start| {
-                trace::record(state, (&call.arguments(), call.batch, entry.provider), (&outcome, 0), (start, actual));
+                trace::record(state, (&call.as_given(), call.batch, entry.provider), (&outcome, 0), (start, actual));
             });
         });
         if is_final {

@@ -83,7 +83,7 @@ impl Blas {
                 _ => self.scaled_copy(beta, Op::Plain, c, c),
             },
             _ if self.platform.gets_wrong(kernel, emulates) => Err(Error::Unsupported),
-            _ if super::level2::launch(self, kernel)?.is_some() => Ok(()),
+            _ if super::level2::launch(self, kernel)? => Ok(()),
             Kernel::Gemm { alpha, op_a, a, op_b, b, beta, c } => {
                 let p = c.precision();
                 let (alpha, beta) = (alpha.to_element(p), beta.to_element(p));

@@ -25,7 +25,7 @@ pub unsafe fn launch(solver: &Solver, factor: &Factor, blas: &Blas, workspace: &
             Factor::Sytrf { a, pivots } => solver.checked(|| solver.sytrf(a, pivots, workspace)),
             Factor::Syevd { a, w, vectors } => solver.checked(|| solver.syevd(a, w, vectors, workspace)),
             Factor::Geev { a, w, right } => solver.geev(a, w, right, workspace),
-            Factor::Svd { a, s, vectors } => solver.svd(a, s, vectors, blas, workspace),
+            Factor::Svd { a, s, vectors, is_singular } => solver.svd((a, is_singular), s, vectors, blas, workspace),
         }
     }
 }

@@ -3,18 +3,18 @@
 use super::blas::Blas;
 use super::parameters::{at, diagonal, fill, int, op};
 use super::symbols::call_in;
-use crate::device::{Kernel, Result};
+use crate::device::{Error, Kernel, Result};
 use crate::matrix::Side;
 use crate::scalar::Scalar;
 use cudarc::cublas::sys as cublas;
 
-/// `None` for any other kernel.
+/// Returns false for a kernel that is left to the Level 3 routine.
 ///
 /// # Safety
 /// As for [`crate::device::Device::launch`].
 #[allow(unsafe_op_in_unsafe_fn)]
-pub unsafe fn launch(blas: &Blas, kernel: &Kernel) -> Result<Option<()>> {
-    match *kernel {
+pub unsafe fn launch(blas: &Blas, kernel: &Kernel) -> Result<bool> {
+    let launched = match *kernel {
         Kernel::Symm { side: Side::Left, hermitian: true, alpha, a, b, beta, c } if b.cols() == 1 => {
             let p = a.precision();
             let (alpha, beta) = (alpha.to_element(p), beta.to_element(p));
@@ -35,7 +35,7 @@ pub unsafe fn launch(blas: &Blas, kernel: &Kernel) -> Result<Option<()>> {
                 blas.handle(p)?, fill(a), op(op_a), diagonal(unit), int(a.rows())?, at(a), int(a.ld())?, at(b), 1
             ))
         }
-        _ => return Ok(None),
-    }
-    .map(Some)
+        _ => Err(Error::Unsupported),
+    };
+    if launched == Err(Error::Unsupported) { Ok(false) } else { launched.map(|()| true) }
 }

@@ -95,13 +95,13 @@ impl Solver {
     /// which is several times slower.
     pub(super) unsafe fn svd(
         &self,
-        a: M,
+        (a, is_singular): (M, bool),
         s: M,
         vectors: Option<(M, M)>,
         blas: &Blas,
         workspace: &mut Workspace,
     ) -> Result<()> {
-        match self.polar_svd(a, s, vectors, blas, workspace) {
+        match if is_singular { Err(Error::Degenerate) } else { self.polar_svd(a, s, vectors, blas, workspace) } {
             Err(Error::Degenerate | Error::Unsupported | Error::OutOfMemory) => {
                 self.checked(|| self.qr_svd(a, s, vectors, workspace))
             }

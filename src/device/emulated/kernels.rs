@@ -156,7 +156,7 @@ impl Context<'_> {
                 arguments.extend(wi.into_iter().chain([at(a), ld(a), at(vr), ld(vr)]));
                 self.lapack("geev", &arguments, self.either("wl", "wlw"), a)
             }
-            Factor::Svd { a, s, vectors } => {
+            Factor::Svd { a, s, vectors, .. } => {
                 let (job, (u, vh)) = (flag(vectors.is_some(), b'A'), vectors.unwrap_or((a, a)));
                 let arguments = [job, rows(a), cols(a), at(a), ld(a), at(s), at(u), ld(u), at(vh), ld(vh)];
                 self.lapack("gesdd", &arguments, self.either("wlw", "wlww"), a)

@@ -28,15 +28,20 @@ MATRICES = {
     "qr": ("a",),
 }
 # From these releases on, SciPy returns row-major results unless it is allowed to overwrite.
-ROW_MAJOR_FROM = {"solve": (1, 17), "inv": (1, 17), "cholesky": (1, 18), "cho_factor": (1, 18), "qr": (1, 18)}
+ROW_MAJOR_FROM = {"solve": (1, 17), "inv": (1, 17), "qr": (1, 18)}
 NEVER = (sys.maxsize, 0)
 
 
 def install(linalg: ModuleType) -> str:
     """Returns what the status should say."""
-    for name in MATRICES:
+    # From 1.18 these two take either order as it is.
+    for name in MATRICES.keys() - ({"cholesky", "cho_factor"} if scipy_release() >= (1, 18) else set()):
         setattr(linalg, name, wrapped(getattr(linalg, name)))
     return f"SciPy {sys.modules['scipy'].__version__}"
+
+
+def scipy_release() -> tuple[int, ...]:
+    return tuple(map(int, sys.modules["scipy"].__version__.split(".")[:2]))
 
 
 def wrapped(function: Function) -> Function:
@@ -64,7 +69,7 @@ def call_large(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]
     if not all(lay_out(arguments, matrix, signature, given.get("check_finite", True)) for matrix in MATRICES[name]):
         return function(*args, **kwargs)
     arguments["check_finite"] = False
-    release = tuple(map(int, sys.modules["scipy"].__version__.split(".")[:2]))
+    release = scipy_release()
     result = _offblas_factors.split(name, release, arguments)
     if result is None:
         result = function(*call.args, **call.kwargs)
@@ -89,6 +94,8 @@ def lay_out(arguments: dict[str, Any], name: str, signature: inspect.Signature, 
     if not native.is_matrix(a):
         is_vector = name == "b" and type(a) is numpy.ndarray and a.ndim == 1 and a.dtype.char in "fdFD"
         return bool(numpy.isfinite(a).all()) if is_vector else name == "b" and a is None
+    if is_pair and a.flags.c_contiguous and a.dtype.kind == "f":
+        a, _ = given = arguments[name] = a.T, not given[1]
     overwrite = f"overwrite_{name}"
     is_copied = overwrite in signature.parameters
     # solve_triangular takes a row-major triangle as the transpose of another.

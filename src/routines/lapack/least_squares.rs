@@ -11,7 +11,7 @@ use crate::routines::arguments::Array;
 use crate::routines::driver::Driver;
 use crate::routines::source::{Checked, Source};
 use crate::routines::steps::{
-    OnGpu, OnHost, Steps, degenerate_unless, noise, read, replace, sides, update, values_for, write,
+    OnGpu, OnHost, Steps, check_pivot_sizes, degenerate_unless, noise, read, replace, sides, update, values_for, write,
 };
 use crate::scalar::Scalar;
 use crate::transfer::ValueCheck;
@@ -213,7 +213,7 @@ impl Gelsd {
             }
         }
         let r = steps.r_factor(factored)?;
-        let (u, mut values, vh) = svd::decompose(steps, r)?;
+        let (u, mut values, vh) = svd::decompose(steps, r, check_pivot_sizes(r.precision(), &pivots).is_err())?;
         let (rank, vectors) = (self.rank(steps, factored, &mut values)?, Some((u, vh)));
         if rank == values.len() {
             return Ok((Inverse::Triangle, Spectrum { values, rank, vectors }));

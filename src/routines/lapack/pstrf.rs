@@ -61,7 +61,7 @@ impl Driver for Pstrf {
     /// The CPU's panels take a product with a vector, and an interchange of rows, for each column.
     fn effort(&self) -> Effort {
         let n = self.a.rows();
-        cholesky::factor_effort(self.a).cpu_only() + Effort::unblocked(32.0 * (n * n) as f64) + pivoted::effort(n, n, n)
+        cholesky::factor_effort(self.a).cpu_only() + Effort::unblocked(80.0 * (n * n) as f64) + pivoted::effort(n, n, n)
     }
 
     fn run(&self, steps: &mut Steps) -> Result<Outputs> {

@@ -29,17 +29,17 @@ pub(super) fn square_effort(order: usize, vectors: bool) -> Effort {
 /// Of the square matrix `a`, which is destroyed.
 pub(super) fn singular_values(steps: &mut Steps, a: OnGpu) -> Result<Vec<f64>> {
     let (traces, s) = (Traces::for_singular_values(steps, a)?, steps.scratch(a.precision().real(), a.rows(), 1)?);
-    steps.factor(Factor::Svd { a, s, vectors: None });
+    steps.factor(Factor::Svd { a, s, vectors: None, is_singular: false });
     let values = steps.fetch_spectrum(s, descending)?;
     traces.verify(values.iter().copied().map(Scalar::real), values[0]).map(|()| values)
 }
 
 /// Likewise, with U and Vᴴ.
-pub(super) fn decompose(steps: &mut Steps, a: OnGpu) -> Result<(OnGpu, Vec<f64>, OnGpu)> {
+pub(super) fn decompose(steps: &mut Steps, a: OnGpu, is_singular: bool) -> Result<(OnGpu, Vec<f64>, OnGpu)> {
     let (u, vh) = (steps.like(Op::Plain, a)?, steps.like(Op::Plain, a)?);
     let (s, x) = (steps.scratch(a.precision().real(), a.rows(), 1)?, steps.probes(a.precision(), a.cols())?);
     let ax = steps.product(Op::Plain, a, x)?;
-    steps.factor(Factor::Svd { a, s, vectors: Some((u, vh)) });
+    steps.factor(Factor::Svd { a, s, vectors: Some((u, vh)), is_singular });
     let (values, vh_x) = (steps.fetch_spectrum(s, descending)?, steps.product(Op::Plain, vh, x)?);
     steps.verify_spectral(ax, u, &values, vh_x)?;
     steps.verify_orthonormal(Op::Plain, u)?;
@@ -155,7 +155,7 @@ impl Driver for Svd {
         if self.u.or(self.vt).is_none() {
             return Ok(vec![values_for(self.s, &singular_values(steps, a)?)?]);
         }
-        let (left, values, right) = decompose(steps, a)?;
+        let (left, values, right) = decompose(steps, a, false)?;
         if let Some(target) = short {
             let right = steps.under(op, right)?;
             steps.store_strided(right, &target)?;

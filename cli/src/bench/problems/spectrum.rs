@@ -158,7 +158,9 @@ impl Problem for Spectrum {
         let mut square = || self.has_vectors.then(|| new(precision, n, n)).transpose();
         let factor = match self.method {
             Values::Symmetric => Factor::Syevd { a: a.with_part(Lower), w, vectors: self.has_vectors },
-            Values::Svd if a.rows() == n => Factor::Svd { a, s: w, vectors: square()?.zip(square()?) },
+            Values::Svd if a.rows() == n => {
+                Factor::Svd { a, s: w, vectors: square()?.zip(square()?), is_singular: false }
+            }
             Values::General => {
                 let (right, length) = (square()?, if precision.is_complex() { n } else { 2 * n });
                 Factor::Geev { a, w: new(precision, length, 1)?, right }

@@ -38,10 +38,10 @@ pub(in crate::routines) fn work(one: Work, count: usize, order: usize) -> Work {
         Algorithm::Product => (300.0, false),
         Algorithm::Cholesky => (3000.0, true),
         Algorithm::Lu => (8000.0, true),
-        _ => (150_000.0, true),
+        _ => (50_000.0, true),
     };
     let (matrices, n) = (count as f64, order as f64);
-    let checks = verify::effort().delayed(n * 5e-6 + matrices * (100e-9 + n * 30e-9)).when(is_checked);
+    let checks = verify::effort().delayed(n * 5e-6 + matrices * (220e-9 + n * 30e-9)).when(is_checked);
     let on_gpu = Effort::of(Algorithm::Product, matrices * n * n * (terms + n), 0.0).gpu_only() + checks;
     // NumPy's loop and LAPACK's entry take this long even for the smallest matrix.
     let on_cpu = one.effort.cpu_only().slowed(if is_checked { 200e-9 } else { 30e-9 }).repeated(count);
