@@ -14,11 +14,12 @@ from typing import Any
 
 import loops
 import overhead
-import residency
 import same_bits
 import sweep
 import threads
 from common import BUILD, COMMAND, HERE, RUN, WARM, Row, bench, offloaded_routines, output, traced
+
+import residency
 
 Targets = dict[str, tuple[float, str]]
 
@@ -170,9 +171,14 @@ def beside_cupy() -> Iterator[Row]:
         print("CuPy was skipped: it is not installed", file=sys.stderr)
         return
     command, rival = [sys.executable, str(HERE / "clients.py")], {f"scipy.{name}": name for name in SCIPY_LAYER}
-    run, lacking = traced([*command, *CUPY], **WARM), [] if hasattr(importlib.import_module("cupy").linalg, "eig") else ["eig"]
+    run, lacking = (
+        traced([*command, *CUPY], **WARM),
+        [] if hasattr(importlib.import_module("cupy").linalg, "eig") else ["eig"],
+    )
     plain = output([*command, "cupy", *(name for name in CUPY if name not in [*rival, *lacking])])
-    ours, cupy = ({name: float(time) for name, time in map(str.split, text.splitlines())} for text in (run.output, plain))
+    ours, cupy = (
+        {name: float(time) for name, time in map(str.split, text.splitlines())} for text in (run.output, plain)
+    )
     for name, (most, routine) in CUPY.items():
         if theirs := cupy.get(rival.get(name, name)):
             ratio, measured = ours[name] / theirs, f"CuPy {theirs:.4g}, offblas {ours[name]:.4g} ms"

@@ -76,6 +76,16 @@ measure("eigvalsh", lambda a: [la.eigvalsh(a)], [s], lambda w: w.sum() - s.trace
 measure("eig", lambda a: la.eig(a), [a], lambda w, v: apply(a, v) - apply(v * w))
 measure("lstsq", lambda a, b: la.lstsq(a, b, None)[:1], [a, b], lambda c: apply(a, c) - apply(b))
 measure("stack", la.eigh, [stack], lambda w, v: np.einsum("aij,aj,aj->ai", v, w, v.sum(1)) - stack.sum(2))
-measure("scipy.cho_solve", lambda c, b: [cho_solve(c, b)], [triangle, b], lambda c: apply(triangle.T, triangle, c) - apply(b))
-measure("scipy.solve_triangular", lambda a, b: [sp.solve_triangular(a, b)], [triangle, b], lambda c: apply(triangle, c) - apply(b))
+measure(
+    "scipy.cho_solve",
+    lambda c, b: [cho_solve(c, b)],
+    [triangle, b],
+    lambda c: apply(triangle.T, triangle, c) - apply(b),
+)
+measure(
+    "scipy.solve_triangular",
+    lambda a, b: [sp.solve_triangular(a, b)],
+    [triangle, b],
+    lambda c: apply(triangle, c) - apply(b),
+)
 measure("scipy.lu", sp.lu, [a], lambda *factors: apply(*factors) - apply(a))

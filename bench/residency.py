@@ -24,4 +24,10 @@ def bars() -> Iterator[Row]:
     for name in runs[0][0]:
         off, on = (min(run[side][name] for run in runs) for side in (0, 1))
         measured, ratio = f"off {off:.4g}, on {on:.4g} ms", on / off
-        yield Row(f"dgemv, {name} change", measured, f"{ratio:.2f}× the time", f"{MOST_OVERHEAD}× at most", ratio <= MOST_OVERHEAD)
+        yield Row(
+            f"dgemv, {name} change",
+            measured,
+            f"{ratio:.2f}× the time",
+            f"{MOST_OVERHEAD}× at most",
+            ratio <= MOST_OVERHEAD,
+        )

@@ -255,3 +255,21 @@ fn the_manual_has_every_keyword_as_the_table_describes_it() {
         assert!(manual.contains(&row), "docs/settings.md lacks this row:\n{row}");
     }
 }
+
+#[test]
+fn a_comment_may_touch_anything_but_a_path() {
+    let config = parse(
+        "NVBLAS_TILE_DIM 2048#was NVBLAS_TILE_DIM 1024\nNVBLAS_AUTOPIN_MEM_ENABLED#off=slower\nNVBLAS_GPU_LIST 0 1#2 3\n\
+         OFFBLAS_MODE=\"cpu\"#for now\nOFFBLAS_PROFILE off#stale\nNVBLAS_CPU_BLAS_LIB /opt/c#/libblas.so",
+    );
+    let expected = Settings {
+        tile_dim: Some(2048),
+        autopin: true,
+        gpus: GpuList::Ids(vec![0, 1]),
+        mode: Mode::Cpu,
+        profile: offblas_core::config::ProfileChoice::Off,
+        cpu_library: Some("/opt/c#/libblas.so".to_owned()),
+        ..Settings::default()
+    };
+    assert_eq!((config.settings, config.warnings), (expected, vec![]));
+}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.harness import TESTS, Build
+from support.mocks import compile_library
 from support.native import Native
 from support.outcomes import Outcomes
 
@@ -89,3 +90,13 @@ def guest(compile_c):
 @pytest.fixture(scope="session")
 def soak(compile_c):
     return compile_c("soak", "-w", "-l:liblapack.so.3", "-l:libblas.so.3")
+
+
+@pytest.fixture
+def mocked(request, on_gpu, tmp_path, tmp_path_factory):
+    """The release build, with every valid call offloaded to a mock driver."""
+    if on_gpu:
+        pytest.skip("this machine's own toolkit would be found")
+    compile_library(tmp_path / "driver", "libcuda.so.1", "mock_driver")
+    variables = {"LD_LIBRARY_PATH": str(tmp_path / "driver"), "OFFBLAS_MODE": "gpu"}
+    return Build(request.config.getoption("--release"), tmp_path_factory, "gpu", **variables)

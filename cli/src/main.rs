@@ -24,7 +24,7 @@ enum Command {
     /// Run a program with its BLAS calls routed through offblas
     Run(run::Options),
     /// Check the GPU, the libraries and the clients, and say how to mend what is wrong
-    Doctor,
+    Doctor(doctor::Options),
     /// Measure this machine, in under a minute, for the cost model
     Calibrate(calibrate::Options),
     /// Say where a call would run, and why
@@ -52,7 +52,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(options) => run::run(&options),
-        Command::Doctor => doctor::run(),
+        Command::Doctor(options) => doctor::run(&options),
         Command::Calibrate(options) => calibrate::run(&options),
         Command::Explain(options) => explain::run(&options),
         Command::Report(options) => report::run(&options),

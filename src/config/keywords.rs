@@ -154,6 +154,15 @@ pub static KEYWORDS: &[Keyword] = &[
         ),
     },
     Keyword {
+        name: "PROGRAM_P2P",
+        takes: "auto or off",
+        meaning: "`off` tells the program's own CUDA code that no GPU can reach another. `offblas run --p2p off` sets it.",
+        field: Field::Global(
+            |s, v| either(v, ["auto", "off"]).map(|v| s.hides_peers = v),
+            |s| ["auto", "off"][usize::from(s.hides_peers)].to_owned(),
+        ),
+    },
+    Keyword {
         name: "DEVICE_POINTERS",
         takes: CHOICE,
         meaning: "Whether Level 3 operands may be in GPU memory. `auto` is on if CUDA is loaded at the first call.",
@@ -215,6 +224,10 @@ pub(super) struct Instance {
 impl Instance {
     pub fn is_per_routine(&self) -> bool {
         self.routine.is_some()
+    }
+
+    pub fn takes_path(&self) -> bool {
+        self.keyword.takes.contains("path")
     }
 
     /// On a bad value, says what the keyword takes.

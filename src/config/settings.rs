@@ -118,6 +118,8 @@ pub struct Settings {
     pub autopin: bool,
     pub zero_copy: Choice,
     pub no_peer_to_peer: bool,
+    /// From the program's own CUDA code.
+    pub hides_peers: bool,
     pub device_pointers: Choice,
     pub emulation: Choice,
     pub multiprocessors: Option<usize>,

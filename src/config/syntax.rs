@@ -59,9 +59,13 @@ pub fn entries(text: &str) -> Vec<Entry> {
         for statement in text.replace("\\t", " ").replace("\\r", " ").split("\\n") {
             let words = words(statement).into_iter().filter(|&word| word != "\\");
             for (index, word) in words.skip_while(|word| SHELL_WORDS.contains(word)).enumerate() {
+                let before_comment = word.split('#').next().unwrap_or(word);
                 match entries.last_mut() {
-                    Some(entry) if index > 0 && !starts_entry(word) => entry.extend(word),
+                    Some(entry) if index > 0 && !starts_entry(before_comment) => entry.extend(word),
                     _ => entries.push(Entry::start(line, word)),
+                }
+                if entries.last_mut().is_some_and(Entry::drop_comment) {
+                    break;
                 }
             }
         }
@@ -73,6 +77,22 @@ impl Entry {
     fn start(line: usize, word: &str) -> Self {
         let (keyword, value) = word.split_once(SEPARATORS).unwrap_or((word, ""));
         Self { line, keyword: keyword.to_owned(), value: unquote(value) }
+    }
+
+    /// Says whether a comment touched the keyword or the value. In a path, `#` is a character like any other.
+    fn drop_comment(&mut self) -> bool {
+        if let Some(start) = self.keyword.find('#') {
+            self.keyword.truncate(start);
+            self.value.clear();
+            return true;
+        }
+        let Some((before, _)) = self.value.split_once('#') else { return false };
+        let is_word = ["auto", "off", "stderr", "stdout"].iter().any(|word| word.eq_ignore_ascii_case(before));
+        let is_path = keywords::find(&self.keyword).is_some_and(|keyword| keyword.takes_path());
+        (is_word || !is_path || before.ends_with(QUOTES))
+            .then_some(unquote(before))
+            .map(|value| self.value = value)
+            .is_some()
     }
 
     fn extend(&mut self, mut word: &str) {

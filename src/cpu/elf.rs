@@ -1,17 +1,20 @@
 //! An object that the dynamic loader has mapped, as its ELF headers describe it.
 
+use crate::address_space::page_bytes;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub const DT_NEEDED: i64 = 1;
 const DT_PLTRELSZ: i64 = 2;
+const DT_HASH: i64 = 4;
 const DT_STRTAB: i64 = 5;
 const DT_SYMTAB: i64 = 6;
 const DT_RELA: i64 = 7;
 const DT_RELASZ: i64 = 8;
 pub const DT_SONAME: i64 = 14;
 const DT_JMPREL: i64 = 23;
+const DT_GNU_HASH: i64 = 0x6fff_fef5;
 
 /// The relocations that store a symbol's address: in data, in the GOT, and for the PLT.
 const ADDRESS_TYPES: [u32; 3] = if cfg!(target_arch = "x86_64") { [1, 6, 7] } else { [257, 1025, 1026] };
@@ -47,6 +50,11 @@ impl Image<'_> {
         let mut visit: Visit = &mut visit;
         // SAFETY: `callback` gets the pointer it expects and keeps nothing.
         unsafe { libc::dl_iterate_phdr(Some(callback), (&raw mut visit).cast()) };
+    }
+
+    /// Visits the one that holds `address`, under the same rule.
+    pub fn containing(address: usize, mut visit: impl FnMut(&Image)) {
+        Self::for_each(|image| _ = image.span.contains(&address).then(|| visit(image)));
     }
 
     /// # Safety
@@ -90,6 +98,52 @@ impl Image<'_> {
         // SAFETY: names are offsets of C strings in the string table.
         let name = |at| self.table(DT_STRTAB).map(|strings| unsafe { CStr::from_ptr((strings + at) as *const c_char) });
         self.values(tag).filter_map(name)
+    }
+
+    pub fn soname(&self) -> Option<&CStr> {
+        self.names(DT_SONAME).next()
+    }
+
+    /// The length of the symbol table, which only a hash table tells.
+    fn symbol_count(&self) -> Option<usize> {
+        // SAFETY: both tables are arrays of words, laid out as their first ones say.
+        let word = |table: usize, index: usize| unsafe { (table as *const u32).add(index).read() as usize };
+        let by_gnu_hash = |table| {
+            let (buckets, first, start) = (word(table, 0), word(table, 1), 4 + 2 * word(table, 2));
+            let last_chain =
+                (0..buckets).map(|bucket| word(table, start + bucket)).max().filter(|&last| last >= first)?;
+            (last_chain..).find(|symbol| word(table, start + buckets + symbol - first) & 1 == 1).map(|last| last + 1)
+        };
+        self.table(DT_HASH).map(|table| word(table, 1)).or_else(|| by_gnu_hash(self.table(DT_GNU_HASH)?))
+    }
+
+    /// Has every later lookup of one of the object's own functions find `address`. Returns the old one, if it has that.
+    ///
+    /// # Safety
+    /// `address` can stand for the function, and none of the object's code is running.
+    pub unsafe fn redefine(&self, name: &CStr, address: usize) -> std::io::Result<Option<usize>> {
+        let Some((symbols, strings)) = self.table(DT_SYMTAB).zip(self.table(DT_STRTAB)) else { return Ok(None) };
+        let mut all =
+            (0..self.symbol_count().unwrap_or(0)).map(|index| (symbols as *mut libc::Elf64_Sym).wrapping_add(index));
+        // SAFETY: the symbols lie in the table, and their names in the string table. The page ends as it was.
+        unsafe {
+            let is_wanted = |&symbol: &*mut libc::Elf64_Sym| {
+                (*symbol).st_shndx != 0
+                    && CStr::from_ptr((strings + (*symbol).st_name as usize) as *const c_char) == name
+            };
+            let Some(value) = all.find(is_wanted).map(|symbol| &raw mut (*symbol).st_value) else { return Ok(None) };
+            let has = |flag, access| {
+                if self.segments(libc::PT_LOAD, flag).any(|it| it.contains(&value.addr())) { access } else { 0 }
+            };
+            let before = libc::PROT_READ | has(libc::PF_W, libc::PROT_WRITE) | has(libc::PF_X, libc::PROT_EXEC);
+            let page = (value.addr() & !(page_bytes() - 1)) as *mut c_void;
+            if libc::mprotect(page, 1, libc::PROT_READ | libc::PROT_WRITE) != 0 {
+                return Err(std::io::Error::last_os_error());
+            }
+            let old = value.replace(address.wrapping_sub(self.base) as u64);
+            libc::mprotect(page, 1, before);
+            Ok(Some(self.base.wrapping_add(old as usize)))
+        }
     }
 
     /// This reads every relocation, which can take milliseconds.
@@ -138,8 +192,7 @@ impl Image<'_> {
         with_defined: bool,
         mut replace: impl FnMut(&Import, usize) -> Option<usize>,
     ) {
-        // SAFETY: sysconf has no preconditions.
-        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        let page = page_bytes();
         // The loader rounds both ends down.
         let relro = self.segments(libc::PT_GNU_RELRO, 0).next().unwrap_or_default();
         let relro = relro.start / page * page..relro.end / page * page;

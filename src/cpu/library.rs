@@ -91,6 +91,11 @@ impl Library {
         Handle::containing(address).map(|(handle, _)| **std::mem::ManuallyDrop::new(handle))
     }
 
+    /// The library that this code is a part of.
+    pub fn ours() -> Option<Self> {
+        Self::containing(Self::ours as *const () as usize)
+    }
+
     /// The objects that follow ours in the lookup order.
     pub(super) fn next() -> Self {
         Self(libc::RTLD_NEXT as usize)

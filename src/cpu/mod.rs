@@ -8,6 +8,7 @@ mod householder;
 mod kernels;
 mod library;
 mod objects;
+mod openblas;
 mod provider;
 pub mod routines;
 mod scope;
@@ -18,8 +19,9 @@ pub use elf::{Image, Import};
 pub use householder::Householder;
 pub use kernels::{Kernels, core_rate};
 pub use library::{Library, for_each_relocated};
-pub use provider::{Provider, Spelling, Symbol, Width, configured_library, lapack_routine, openblas};
-pub use scope::{EVERY_CALLER, Missing, default_provider, find};
+pub use openblas::openblas;
+pub use provider::{Provider, Spelling, Symbol, Width, configured_library, lapack_routine};
+pub use scope::{EVERY_CALLER, Missing, default_provider, find, own_function};
 pub use spare_core::sparing_a_core;
 
 pub fn online_cores() -> usize {

@@ -2,6 +2,7 @@
 
 use super::kernels::Kernels;
 use super::library::{Handle, Library};
+use super::openblas::openblas;
 use std::ffi::c_int;
 use std::fmt;
 use std::mem::transmute;
@@ -24,7 +25,9 @@ impl Spelling {
     pub const PLAIN: Self = Self { prefix: "", suffix: "" };
 
     pub fn of(self, plain: &str) -> String {
-        format!("{}{plain}{}", self.prefix, self.suffix)
+        // Where CBLAS has `cblas_dgemm_64`, Fortran has `dgemm_64_`.
+        let suffix = if self.suffix == "_64" && plain.ends_with('_') { "64_" } else { self.suffix };
+        format!("{}{plain}{suffix}", self.prefix)
     }
 }
 
@@ -71,6 +74,11 @@ impl Provider {
         thread_setter: None,
     };
 
+    /// For a function that is no BLAS routine, of which only the address matters.
+    pub fn at(address: usize) -> Self {
+        Self { address, ..Self::NOMINAL }
+    }
+
     /// Whether it is from a build that a wheel brings along.
     pub fn is_renamed(&self) -> bool {
         self.spelling != Spelling::PLAIN
@@ -80,6 +88,8 @@ impl Provider {
         let address = library.symbol(&symbol.to_string())?;
         let handle = Handle::containing(address);
         let home = handle.as_ref().map_or(library, |(home, _)| **home);
+        // Julia's libblastrampoline would send the call back to us, as its back end.
+        (!home.defines("lbt_forward")).then_some(())?;
         let sibling = |plain| home.symbol(&symbol.spelling.of(plain));
         let width = match symbol.spelling {
             Spelling::PLAIN => probe_width(home),
@@ -88,7 +98,7 @@ impl Provider {
         };
         let thread_count = ["openblas_get_num_threads", "MKL_Get_Max_Threads", "bli_thread_get_num_threads"]
             .into_iter()
-            .find_map(sibling);
+            .find_map(|name| sibling(name).or_else(|| home.symbol(name)));
         // SAFETY: the function takes nothing, and returns 1 for a build with its own threads.
         let has_own_threads =
             |&address: &usize| unsafe { transmute::<usize, unsafe extern "C" fn() -> c_int>(address)() == 1 };
@@ -137,10 +147,6 @@ fn probe_width(library: Library) -> Width {
     // SAFETY: this is isamax's signature, and it reads at most the three elements.
     let found = unsafe { transmute::<usize, Isamax>(isamax)(&(-1 << 32 | 3), &[1.0, 2.0, 1.0], &1) };
     if found == 2 { Width::Bits32 } else { Width::Bits64 }
-}
-
-pub fn openblas() -> Option<Library> {
-    Library::open("libopenblas.so.0").ok()
 }
 
 /// A LAPACK routine for our own use. Opening `liblapack.so.3` for it would decide which one the

@@ -3,6 +3,7 @@
 
 use super::library::{Handle, Library};
 use super::objects::{Detail, Objects};
+use super::openblas;
 use super::provider::{Provider, Spelling, Symbol, Width};
 use std::ffi::CString;
 use std::ops::Range;
@@ -67,9 +68,7 @@ fn reachable(symbol: Symbol, caller: usize, either_width: bool) -> Result<(Optio
     if let Some((provider, 0)) = search.global {
         return Ok((Some(provider), EVERY_CALLER));
     }
-    // Generated code lies in no object; its page stands for it.
-    let (own, page) = (search.objects.index_at(caller), caller & !0xfff..(caller | 0xfff) + 1);
-    let callers = own.map_or(page, |own| search.objects.0[own].span.clone());
+    let (own, callers) = (search.objects.index_at(caller), callers_like(caller, &search.objects));
     if let Some(provider) = own.and_then(|own| search.at_load(own)) {
         return Ok((Some(provider), callers));
     }
@@ -84,12 +83,35 @@ fn reachable(symbol: Symbol, caller: usize, either_width: bool) -> Result<(Optio
 
 /// For a program that has loaded no BLAS of its own.
 fn installed(symbol: Symbol) -> Option<Provider> {
-    let names = match symbol.spelling.suffix {
-        "" => ["libopenblas.so.0", "libblas.so.3", "liblapack.so.3"],
-        _ => ["libopenblas64.so.0", "libblas64.so.3", "liblapack64.so.3"],
+    let (suffix, plain) =
+        (if symbol.spelling.suffix.is_empty() { "" } else { "64" }, Symbol { spelling: Spelling::PLAIN, ..symbol });
+    let within = |library: Option<Library>| Provider::within(library?, plain);
+    let reference = |name| within(Library::open(&format!("lib{name}{suffix}.so.3")).ok());
+    let bundled = || within(suffix.is_empty().then(openblas::bundled).flatten());
+    within(openblas::installed(suffix)).or_else(|| ["blas", "lapack"].into_iter().find_map(reference)).or_else(bundled)
+}
+
+/// The function that code at `caller` means by a name such as `dgemm`, unless that is just a BLAS's other name for
+/// `dgemm_`. With it come the callers that this holds for.
+pub fn own_function(name: &str, caller: usize) -> (Option<usize>, Range<usize>) {
+    let objects = Objects::loaded(Detail::Dependencies);
+    let own = objects.index_at(caller);
+    let within = |index: usize| Handle::of(&objects.0[index])?.symbol(name);
+    let at_load = || own.and_then(|own| within(objects.root_of(own)).or_else(|| within(own)));
+    // A function that ends by jumping here leaves the return address of a caller that may know nothing of it.
+    let found = Library::next().symbol(name).or_else(at_load).or_else(|| (0..objects.0.len()).find_map(within));
+    let is_blas = |&address: &usize| {
+        Handle::containing(address).is_some_and(|(home, _)| {
+            let is_nvblas = Library::path_at(address).is_some_and(|path| path.to_string_lossy().contains("/libnvblas"));
+            home.any_symbol(&format!("{name}_")) == Some(address) || home.defines("MKL_Get_Max_Threads") || is_nvblas
+        })
     };
-    let plain = Symbol { spelling: Spelling::PLAIN, ..symbol };
-    names.into_iter().find_map(|name| Provider::within(Library::open(name).ok()?, plain))
+    (found.filter(|address| !is_blas(address)), callers_like(caller, &objects))
+}
+
+/// Generated code lies in no object, so its page stands for it.
+fn callers_like(caller: usize, objects: &Objects) -> Range<usize> {
+    objects.index_at(caller).map_or(caller & !0xfff..(caller | 0xfff) + 1, |own| objects.0[own].span.clone())
 }
 
 /// The provider of `symbol` for code at `caller`, and the range of callers that share it. Unless that is

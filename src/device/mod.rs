@@ -156,6 +156,10 @@ pub trait Device {
     fn unregister(&mut self, start: usize);
     /// Lets this device read the memory of GPU number `peer`, and returns the bytes a second at which it does.
     fn connect(&mut self, peer: usize) -> Result<f64>;
+    /// Undoes that, if it was done.
+    fn disconnect(&mut self, peer: usize) -> Result<()>;
+    /// The bytes a second at which it copies from that GPU as things stand, which may be by way of the host.
+    fn read_rate(&mut self, peer: usize) -> Result<f64>;
     /// Waits for the work that the program itself has queued on this GPU.
     fn await_program(&mut self) -> Result<()>;
 

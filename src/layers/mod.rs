@@ -65,7 +65,7 @@ impl ClientLibrary {
     /// That of the object at `caller`, if it imports the routine in any spelling.
     fn of(plain: &'static str, caller: usize) -> Option<Self> {
         let mut found = None;
-        with_image(caller, |image| {
+        Image::containing(caller, |image| {
             found = build().spellings.iter().find(|spelling| {
                 let name = spelling.of(plain);
                 image.imports().any(|import| import.name.to_bytes() == name.as_bytes())
@@ -88,10 +88,6 @@ impl ClientLibrary {
     }
 }
 
-fn with_image(address: usize, mut visit: impl FnMut(&Image)) {
-    Image::for_each(|image| _ = image.span.contains(&address).then(|| visit(image)));
-}
-
 /// To be told of each object before its code runs. `address` lies in it.
 ///
 /// # Safety
@@ -103,7 +99,7 @@ pub unsafe fn note_load(address: usize, build: &'static Build) {
     let _ = BUILD.set(build);
     let _ = catch_unwind(|| {
         let mut is_numpy = false;
-        with_image(address, |image| {
+        Image::containing(address, |image| {
             is_numpy = python::is_numpy(image);
             // SAFETY: the object is relocated.
             unsafe { (rebinding::rebind_new(image), r::rebind(image)) };

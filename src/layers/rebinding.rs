@@ -11,28 +11,19 @@ use std::collections::{HashMap, HashSet};
 /// The address of each routine that we export, by its symbol. It is empty unless we came late.
 static EXPORTS: OnceBox<HashMap<Vec<u8>, usize>> = OnceBox::new();
 
-fn own_address() -> usize {
-    own_address as *const () as usize
-}
-
 /// Whatever is preloaded, or linked ahead of a BLAS, is also ahead of the C library.
 fn came_late() -> bool {
     let (mut is_past_libc, mut came_late) = (false, false);
     Image::for_each(|image| {
         is_past_libc |= image.name.to_bytes().ends_with(b"/libc.so.6");
-        came_late |= is_past_libc && image.span.contains(&own_address());
+        came_late |= is_past_libc && image.span.contains(&(prepare as *const () as usize));
     });
     came_late && build().role == Role::Preload
 }
 
-/// Our own export, whatever stands ahead of it.
-pub fn own_export(symbol: &str) -> Option<usize> {
-    Library::containing(own_address())?.any_symbol(symbol)
-}
-
 fn prepare() {
     EXPORTS.get_or_init(|| {
-        let own = came_late().then(|| Library::containing(own_address())).flatten();
+        let own = came_late().then(Library::ours).flatten();
         let plain = Name::all().flat_map(|name| name.symbols());
         let symbols = plain.flat_map(|plain| build().spellings.iter().map(move |spelling| spelling.of(plain.as_ref())));
         let export = |symbol: String| Some((own?.any_symbol(&symbol)?, symbol)).map(|(at, name)| (name.into(), at));

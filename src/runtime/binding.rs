@@ -2,7 +2,7 @@
 
 use super::state::State;
 use crate::config::Role;
-use crate::cpu::{self, EVERY_CALLER, Missing, Provider, Spelling, Symbol, Width};
+use crate::cpu::{self, EVERY_CALLER, Library, Missing, Provider, Spelling, Symbol, Width};
 use crate::name::Name;
 use crate::output::warn;
 use crate::routines::{Kind, catalog};
@@ -51,8 +51,26 @@ impl Binding {
     }
 
     pub fn provider(&self, symbol: &Symbol, role: Role, caller: usize) -> &Provider {
-        let mut all = std::iter::successors(self.0.get(), |bound| bound.rest.0.get());
-        all.find_map(|bound| bound.provider_for(caller)).unwrap_or_else(|| self.bind(*symbol, role, caller))
+        self.known(caller).unwrap_or_else(|| self.bind(*symbol, role, caller))
+    }
+
+    /// Where a call by a `name` such as `dgemm` goes: to the program's own function of that name, or else to our `dgemm_`.
+    pub fn alias_target(&self, name: impl FnOnce() -> &'static str + UnwindSafe, caller: usize) -> usize {
+        let bind = || {
+            let loads = LOADS.load(Relaxed);
+            let find = catch_unwind(|| {
+                let name = name();
+                let (own, callers) = cpu::own_function(name, caller);
+                Some((own.or_else(|| Library::ours()?.any_symbol(&format!("{name}_")))?, callers))
+            });
+            let (address, callers) = find.ok().flatten().unwrap_or_else(|| std::process::exit(127));
+            self.keep(Provider::at(address), callers, loads)
+        };
+        self.known(caller).unwrap_or_else(bind).address
+    }
+
+    fn known(&self, caller: usize) -> Option<&Provider> {
+        std::iter::successors(self.0.get(), |bound| bound.rest.0.get()).find_map(|bound| bound.provider_for(caller))
     }
 
     #[cold]
@@ -67,6 +85,11 @@ impl Binding {
             Role::System => Ok((system_provider(symbol).ok_or(Missing::NoLibrary)?, EVERY_CALLER)),
         });
         provider.kernels.most_flops().inspect(|&flops| State::get(role).note_slow_library(flops));
+        self.keep(provider, callers, loads)
+    }
+
+    /// `loads` is the count from before the provider was looked for.
+    fn keep(&self, provider: Provider, callers: Range<usize>, loads: usize) -> &Provider {
         let (holds_until, mut list) = (if callers == EVERY_CALLER { usize::MAX } else { loads }, self);
         loop {
             let bound = list.0.get_or_init(|| {

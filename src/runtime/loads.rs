@@ -1,6 +1,6 @@
 //! What happens as the program loads an object.
 
-use super::{binding, huge_pages, timers};
+use super::{binding, huge_pages, peer_access, timers};
 use crate::cpu::{Image, Spelling};
 use crate::dispatch;
 use std::panic::catch_unwind;
@@ -12,21 +12,18 @@ use std::panic::catch_unwind;
 /// The loader has finished relocating the object.
 pub unsafe fn note_load(address: usize, symbols: &'static str, spellings: &[Spelling]) {
     // CUDA's libraries call no BLAS, and finding a provider again would wait for the loader while they load.
-    if dispatch::on_own_thread() {
-        return;
-    }
-    binding::note_load();
+    let is_programs = !dispatch::on_own_thread();
+    is_programs.then(binding::note_load);
     let _ = catch_unwind(|| {
-        if timers::start(symbols) | huge_pages::is_on() {
-            Image::for_each(|image| {
-                if image.span.contains(&address) {
-                    // SAFETY: the object is relocated.
-                    unsafe {
-                        timers::rebind(image, spellings);
-                        huge_pages::is_on().then(|| huge_pages::rebind(image));
-                    }
-                }
-            });
-        }
+        is_programs.then(|| timers::start(symbols));
+        // SAFETY: the object is relocated.
+        Image::containing(address, |image| unsafe {
+            peer_access::note_load(image);
+            peer_access::rebind(image);
+            if is_programs {
+                timers::rebind(image, spellings);
+                huge_pages::is_on().then(|| huge_pages::rebind(image));
+            }
+        });
     });
 }

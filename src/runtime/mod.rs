@@ -14,6 +14,7 @@ pub mod huge_pages;
 mod loads;
 mod log_file;
 mod operation;
+mod peer_access;
 mod shortcut;
 mod state;
 mod timers;

@@ -92,7 +92,10 @@ def of_eig(w, v):
 
 
 def square_functions(stack, n, dtype, layout):
-    a, b = layout(random((*stack, n, n), dtype) + np.eye(n, dtype=dtype) * n**0.5), layout(random((*stack, n, 3), dtype))
+    a, b = (
+        layout(random((*stack, n, n), dtype) + np.eye(n, dtype=dtype) * n**0.5),
+        layout(random((*stack, n, 3), dtype)),
+    )
     h = definite((*stack, n, n), dtype)
     compare(la.solve, a, b)
     compare(la.solve, a[(0,) * len(stack)], b)

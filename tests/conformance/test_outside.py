@@ -49,7 +49,9 @@ def test_python_suite(forced, suite):
 
 def test_r_examples(forced):
     """Their printed output is compared, but for digits lost to rounding and the signs that LAPACK leaves open."""
-    plain, ours = (forced.run(need("Rscript"), TESTS / "clients/examples.R", via=via, **CHECKED) for via in (None, "preload"))
+    plain, ours = (
+        forced.run(need("Rscript"), TESTS / "clients/examples.R", via=via, **CHECKED) for via in (None, "preload")
+    )
     print("R", counts(ours))
     assert counts(ours)
     number = r"-?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"

@@ -29,6 +29,8 @@ def test_the_preload_library_exports_only_what_it_offloads(no_gpu):
     for routine in no_gpu.routines:
         # R's own routines have only one spelling.
         expected |= set(routine["symbols"]) if routine["kind"] == "linpack" else spelled(routine["symbols"])
+        expected |= {f"{symbol.rstrip('_')}_64" for symbol in routine["symbols"] if routine["kind"] != "linpack"}
+    expected |= set(no_gpu.level3)
     assert exports(no_gpu.preload) == expected
 
 
@@ -98,3 +100,16 @@ def test_the_reference_helpers(no_gpu):
 @pytest.mark.parametrize("via", ["preload", "system"])
 def test_the_callers_frame_is_not_written(no_gpu, compile_c, via):
     assert no_gpu.run(compile_c("caller_frame", "-ldl"), via=via, trace=False).stdout.split() == ["9", "9"]
+
+
+def test_the_names_of_nvblas_and_mkl_compute_the_same(either, compile_c):
+    installed("libopenblas64.so.0")
+    result = either.run(compile_c("other_names", "-w", either.preload), via=None)
+    assert result.stdout == "1666\n" and result.trace.total() == 3
+    either.assert_routed(result, ["dgemm"])
+
+
+def test_a_programs_own_function_of_such_a_name_is_left_to_it(either, compile_c):
+    library = compile_c("own_dgemm", "-shared", "-fPIC", "-Wl,--no-as-needed", "-l:libblas.so.3")
+    result = either.run(compile_c("own_dgemm", "-DMAIN", library))
+    assert result.stdout == "49321 own\n" and not result.trace

@@ -77,7 +77,9 @@ def test_the_cell_magic_reports_by_function(python, either, on_gpu):
 
 def test_the_module_runs_a_script_or_a_command(python, either, tmp_path):
     (tmp_path / "offblas/bin").symlink_to(either.folder)
-    (tmp_path / "job.py").write_text("import sys, numpy; numpy.linalg.inv(numpy.eye(9)); print(__debug__, sys.argv[1:])")
+    (tmp_path / "job.py").write_text(
+        "import sys, numpy; numpy.linalg.inv(numpy.eye(9)); print(__debug__, sys.argv[1:])"
+    )
     module = [sys.executable, "-O", "-m", "offblas"]
     for job in [tmp_path / "job.py"], ["-m", "job"]:
         result = either.run(*module, *job, "--help", "a b", via=None, PYTHONPATH=tmp_path)

@@ -1,9 +1,13 @@
 """The layer for R, beside the code that it stands in for."""
 
+import struct
+from pathlib import Path
+
 import pytest
 from support.harness import TESTS, Line, need
 
 CLIENT = TESTS / "clients/r_layer.R"
+DT_FLAGS, DF_SYMBOLIC, DF_BIND_NOW = 30, 2, 8
 
 
 @pytest.fixture(scope="module")
@@ -23,3 +27,20 @@ def test_values_names_warnings_and_errors_are_rs(either, plain_results):
 def test_cov_is_a_product_unless_the_layers_are_off(forced, setting):
     result = forced.run(need("Rscript"), "-e", "x <- cov(matrix(rnorm(200), 20))", OFFBLAS_LAYERS=setting)
     assert result.trace == ({Line("dsyrk", "gpu", "mode-gpu"): 1} if setting == "auto" else {})
+
+
+def test_qr_is_reached_in_an_r_that_binds_its_own_symbols(either, tmp_path):
+    """As Ubuntu's does. Here the flag DF_SYMBOLIC is set in a copy of the library."""
+    original = Path(either.run(need("R"), "RHOME", via=None).stdout.strip()) / "lib/libR.so"
+    image = bytearray(original.read_bytes())
+    bind_now = struct.pack("<qq", DT_FLAGS, DF_BIND_NOW)
+    if image.count(bind_now) != 1:
+        pytest.skip("this libR.so has no DT_FLAGS entry to change")
+    (tmp_path / "libR.so").write_bytes(image.replace(bind_now, struct.pack("<qq", DT_FLAGS, DF_BIND_NOW | DF_SYMBOLIC)))
+    script = "x <- matrix(rnorm(6e5), 2000); stopifnot(all.equal(qr.X(qr(x)), x))"
+    missed, reached = (
+        either.run("Rscript", "-e", script, R_LD_LIBRARY_PATH=tmp_path, OFFBLAS_LAYERS=setting)
+        for setting in ("off", "auto")
+    )
+    assert "dqrdc2" not in {line.routine for line in missed.trace}
+    either.assert_routed(reached, ["dqrdc2", "dqrqy"])

@@ -7,32 +7,8 @@ import subprocess
 import sys
 
 import pytest
-from support.harness import OFFLOADED, TESTS, Build, Line
-
-SOLVER_SONAMES = {10: 10, 11: 11, 12: 11, 13: 12}
-
-
-def compile_library(folder, soname, source, *flags):
-    folder.mkdir(parents=True, exist_ok=True)
-    command = ["cc", "-shared", "-fPIC", "-w", f"-Wl,-soname,{soname},--no-as-needed", "-o", folder / soname]
-    subprocess.run([*command, TESTS / f"programs/{source}.c", *flags], check=True)
-    return folder / soname
-
-
-def install(major, blas_folder, solver_folder=None):
-    blas = compile_library(blas_folder, f"libcublas.so.{major}", "mock_cublas", f"-DMAJOR={major}")
-    if solver_folder:
-        soname = f"libcusolver.so.{SOLVER_SONAMES[major]}"
-        compile_library(solver_folder, soname, "mock_cusolver", blas, f"-Wl,-rpath,{blas_folder}")
-
-
-@pytest.fixture
-def mocked(request, on_gpu, tmp_path, tmp_path_factory):
-    if on_gpu:
-        pytest.skip("this machine's own toolkit would be found")
-    compile_library(tmp_path / "driver", "libcuda.so.1", "mock_driver")
-    variables = {"LD_LIBRARY_PATH": str(tmp_path / "driver"), "OFFBLAS_MODE": "gpu"}
-    return Build(request.config.getoption("--release"), tmp_path_factory, "gpu", **variables)
+from support.harness import OFFLOADED, TESTS, Line
+from support.mocks import compile_library, install
 
 
 def findings(build, **variables):

@@ -32,12 +32,12 @@ static int obtain(void **address, size_t bytes, int kind) {
 }
 
 #define NOTHING(name) int name() { return 0; }
-NOTHING(cuCtxSetCurrent) NOTHING(cuCtxSynchronize) NOTHING(cuCtxEnablePeerAccess)
+NOTHING(cuCtxSetCurrent) NOTHING(cuCtxSynchronize) NOTHING(cuCtxEnablePeerAccess) NOTHING(cuCtxDisablePeerAccess)
 NOTHING(cuStreamSynchronize) NOTHING(cuStreamWaitEvent) NOTHING(cuEventRecord) NOTHING(cuEventQuery)
 #define YIELD(name, type, value) int name(type *result) { *result = value; return 0; }
 YIELD(cuStreamCreateWithPriority, void *, ranges)
 YIELD(cuEventCreate, void *, ranges) YIELD(cuDeviceGet, int, 0)
-YIELD(cuDeviceCanAccessPeer, int, 1) YIELD(cuDeviceTotalMem_v2, size_t, 8ul << 30)
+YIELD(cuDeviceCanAccessPeer, int, 1) YIELD(cuDeviceGetP2PAttribute, int, 1) YIELD(cuDeviceTotalMem_v2, size_t, 8ul << 30)
 #define SETTING(name, otherwise) (getenv(name) ? atoi(getenv(name)) : otherwise)
 YIELD(cuDriverGetVersion, int, SETTING("MOCK_DRIVER", 13000))
 
@@ -95,3 +95,14 @@ int cuMemsetD2D8Async(char *to, size_t pitch, unsigned char value, size_t width,
     return is(to, 0) && pitch >= width ? 0 : INVALID_VALUE;
 }
 int cuMemsetD32Async(unsigned *to, unsigned value) { return *to = value, 0; }
+
+/* Like the real one, this gives out addresses that have not come from the symbol table. */
+#define OWN(name) static __typeof__(name) own_##name __attribute__((alias(#name)));
+OWN(cuDeviceCanAccessPeer) OWN(cuDeviceGetP2PAttribute) OWN(cuCtxEnablePeerAccess) OWN(cuDeviceGetCount)
+static int proc_address(const char *name, void **function) {
+#define GIVE(wanted) if (!strcmp(name, #wanted)) return *function = own_##wanted, 0;
+    GIVE(cuDeviceCanAccessPeer) GIVE(cuDeviceGetP2PAttribute) GIVE(cuCtxEnablePeerAccess) GIVE(cuDeviceGetCount)
+    return *function = strcmp(name, "cuGetProcAddress") ? NULL : proc_address, 0;
+}
+int cuGetProcAddress(const char *name, void **function) { return proc_address(name, function); }
+int cuGetProcAddress_v2(const char *name, void **function) { return proc_address(name, function); }

@@ -27,7 +27,9 @@ def run_tester(build, interface, letter, level, via, netlib=NETLIB, **variables)
     if level == 2 and build.route == "gpu":
         # The testers' calls with alpha zero, or with no elements, are left to the CPU.
         offloaded = {line.routine for line in result.trace if line.route == "gpu"}
-        assert {entry["name"] for entry in build.routines if entry["kind"] == "level2" and entry["name"][0] == letter} <= offloaded
+        assert {
+            entry["name"] for entry in build.routines if entry["kind"] == "level2" and entry["name"][0] == letter
+        } <= offloaded
         assert {line.reason for line in result.trace} <= {"mode-gpu", "empty", "invalid-argument"}
     if level == 3:
         build.assert_routed(result, [routine for routine in build.level3 if routine[0] == letter])

@@ -2,6 +2,7 @@
 
 mod clients;
 mod gpus;
+mod peers;
 mod setup;
 
 use crate::machine::Here;
@@ -39,13 +40,21 @@ impl Finding {
     }
 }
 
+#[derive(clap::Args)]
+pub struct Options {
+    /// Also measure the rate of copies between each pair of GPUs, with and without peer access
+    #[arg(long)]
+    p2p: bool,
+}
+
 /// Fails if there is a problem. Having no GPU is none.
-pub fn run() -> anyhow::Result<ExitCode> {
+pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     let config = Config::load(&Environment::of_process(), Role::Preload);
     let here = Here::examine(&config.settings);
-    let checks: [&dyn Fn() -> Vec<Finding>; 8] = [
+    let checks: [&dyn Fn() -> Vec<Finding>; 9] = [
         &|| gpus::libraries(&here),
         &|| gpus::devices(&here),
+        &|| options.p2p.then(peers::copy_rates).unwrap_or_default(),
         &|| setup::cpu_library(&here, &config.settings),
         &|| setup::files(&here, &config),
         &|| setup::residency(&here, &config.settings),

@@ -15,6 +15,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
+/// NCCL also asks NVML, and has two more ways of using NVLink.
+const WITHOUT_PEER_ACCESS: [(&str, &str); 5] = [
+    ("OFFBLAS_P2P", "off"),
+    ("OFFBLAS_PROGRAM_P2P", "off"),
+    ("NCCL_P2P_DISABLE", "1"),
+    ("NCCL_NVLS_ENABLE", "0"),
+    ("NCCL_MNNVL_ENABLE", "0"),
+];
+
 #[derive(clap::Args)]
 pub struct Options {
     /// End with where the time went, child processes' included, on stderr
@@ -26,6 +35,9 @@ pub struct Options {
     /// Write the report to this file as JSON, in place of stderr
     #[arg(long, value_name = "FILE", requires = "report")]
     json: Option<PathBuf>,
+    /// With `off`, no GPU can reach another's memory: neither for offblas, nor for the program's own CUDA code or NCCL
+    #[arg(long, value_parser = ["auto", "on", "off"], default_value = "auto")]
+    p2p: String,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -38,6 +50,9 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     // The library warns of a bad setting, if the program ever calls it.
     if Config::load(&Environment::of_process(), Role::Preload).settings.huge_pages.or(true) {
         launch::use_huge_pages(&mut command);
+    }
+    if options.p2p == "off" {
+        command.envs(WITHOUT_PEER_ACCESS);
     }
     inherited::pass_on(&mut command);
     let cannot_run = |error: io::Error| {

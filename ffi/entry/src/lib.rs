@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 pub mod control;
+mod jump;
 pub mod parameters;
 mod stamp;
 

@@ -4,7 +4,7 @@
 /// `BUILD`.
 #[macro_export]
 macro_rules! export {
-    ($role:ident, [$(($prefix:literal, $suffix:literal)),* $(,)?]) => {
+    ($role:ident, [$(($prefix:tt, $suffix:tt)),* $(,)?]) => {
         static BUILD: $crate::core::layers::Build = $crate::core::layers::Build {
             role: $crate::core::config::Role::$role,
             spellings: &[$($crate::core::cpu::Spelling { prefix: $prefix, suffix: $suffix }),*],
@@ -34,7 +34,7 @@ macro_rules! export_row {
     ($role:ident $spellings:tt $sys:ident $module:ident::$driver:ident [$($element:ident $plain:ident)*] $parameters:tt) => {
         const _: () = {
             $crate::entry!($role, $module::$driver $parameters);
-            $($crate::symbols!($spellings $plain $element);)*
+            $($crate::symbols!($spellings $sys $plain $element);)*
         };
     };
 }
@@ -131,7 +131,12 @@ macro_rules! entry {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! symbols {
-    ([$(($prefix:literal, $suffix:literal))*] $plain:ident $element:ty) => {$(
+    ([$($spelling:tt)*] $sys:ident $plain:ident $element:ty) => { $($crate::symbols!($spelling $sys $plain $element);)* };
+    // Only CBLAS has names of its own in this spelling.
+    (("", "_64") cblas_sys $plain:ident $element:ty) => { $crate::symbols!(@stub "" "_64" $plain $element); };
+    (("", "_64") $sys:ident $plain:ident $element:ty) => {};
+    (($prefix:tt, $suffix:tt) $sys:ident $plain:ident $element:ty) => { $crate::symbols!(@stub $prefix $suffix $plain $element); };
+    (@stub $prefix:tt $suffix:tt $plain:ident $element:ty) => {
         const _: () = {
             use $crate::core::cpu::Spelling;
 
@@ -165,7 +170,7 @@ macro_rules! symbols {
                 );
             }
         };
-    )*};
+    };
 }
 
 /// Fails to compile unless each row agrees with its `-sys` crate's declaration.

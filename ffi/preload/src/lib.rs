@@ -2,6 +2,8 @@
 //! wheels leave some helpers unrenamed at two integer widths, and a full ABI would cross them.
 #![allow(unsafe_code)]
 
+mod aliases;
+
 use offblas_entry::core::{layers, runtime};
 
 offblas_entry::export! {
@@ -14,6 +16,8 @@ offblas_entry::export! {
         ("scipy_", ""),
         // NumPy 2's wheels.
         ("scipy_", "64_"),
+        // The CBLAS of MKL and of LAPACK 3.12. Their Fortran names are those of NumPy 1.26.
+        ("", "_64"),
     ]
 }
 

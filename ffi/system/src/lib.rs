@@ -2,6 +2,7 @@
 //! file can serve as both `libblas.so.3` and `liblapack.so.3`.
 #![allow(unsafe_code)]
 
+mod flexiblas;
 mod forward;
 mod reference;
 

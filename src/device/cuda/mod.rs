@@ -170,15 +170,27 @@ impl Device for Cuda {
         if peer != self.ordinal && !can_access_peer(self.ordinal, peer)? {
             return Err(Error::Unsupported);
         }
+        if peer != self.ordinal {
+            let context = primary_context(peer)?;
+            // SAFETY: both contexts are retained.
+            let enabled = unsafe { status_of!(cu::cuCtxEnablePeerAccess(context, 0)) }?;
+            if !enabled.is(cu::CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) {
+                enabled.check("cuCtxEnablePeerAccess")?;
+            }
+        }
+        self.read_rate(peer)
+    }
+
+    fn disconnect(&mut self, peer: usize) -> Result<()> {
+        let context = primary_context(peer)?;
+        // SAFETY: both contexts are retained. An error says that there was no access.
+        unsafe { status_of!(cu::cuCtxDisablePeerAccess(context)) }.map(drop)
+    }
+
+    fn read_rate(&mut self, peer: usize) -> Result<f64> {
         let context = primary_context(peer)?;
         // SAFETY: both contexts are retained, and the probe is freed after the copies.
         unsafe {
-            if peer != self.ordinal {
-                let enabled = status_of!(cu::cuCtxEnablePeerAccess(context, 0))?;
-                if !enabled.is(cu::CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) {
-                    enabled.check("cuCtxEnablePeerAccess")?;
-                }
-            }
             call!(cu::cuCtxSetCurrent(context))?;
             let probe = output!(cu::cuMemAlloc_v2(PEER_PROBE_BYTES));
             call!(cu::cuCtxSetCurrent(self.context))?;

@@ -22,6 +22,9 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+/// Bytes a second between two devices that have no peer access.
+const RATE_THROUGH_HOST: f64 = 20e9;
+
 enum Step {
     Upload(Matrix<Raw>, Matrix<Gpu>),
     Download(Matrix<Gpu>, Matrix<Raw>),
@@ -169,6 +172,15 @@ impl Device for Emulated {
     fn connect(&mut self, _: usize) -> Result<f64> {
         self.connected = self.peer_rate > 0.0;
         if self.connected { Ok(self.peer_rate) } else { Err(Error::Unsupported) }
+    }
+
+    fn disconnect(&mut self, _: usize) -> Result<()> {
+        self.connected = false;
+        Ok(())
+    }
+
+    fn read_rate(&mut self, _: usize) -> Result<f64> {
+        Ok(if self.connected { self.peer_rate } else { RATE_THROUGH_HOST })
     }
 
     fn await_program(&mut self) -> Result<()> {

@@ -8,7 +8,7 @@ mod lapack;
 mod products;
 
 use super::passes::Threads;
-use super::{Client, ClientLibrary, is_wanted, rebinding};
+use super::{Client, ClientLibrary, is_wanted};
 use crate::cpu::{Image, Library};
 use crate::name::Name;
 use crate::routines::{Kind, catalog};
@@ -146,11 +146,13 @@ pub fn install() {
 /// This is R's thread, and `within_r` is an address in R.
 unsafe fn reach_linpack(api: &Api, within_r: usize) {
     let mut span = 0..0;
-    super::with_image(within_r, |image| span = image.span.clone());
+    Image::containing(within_r, |image| span = image.span.clone());
     for name in Name::all().filter(|&name| catalog::signature(name).kind == Kind::Linpack) {
         // SAFETY: the caller vouches for the thread.
         let routine = unsafe { registered(api, "base", name) }.filter(|routine| span.contains(&routine.function));
-        if let Some((routine, ours)) = routine.and_then(|it| Some((it, rebinding::own_export(&format!("{name}_"))?))) {
+        if let Some((routine, ours)) =
+            routine.and_then(|it| Some((it, Library::ours()?.any_symbol(&format!("{name}_"))?)))
+        {
             routine.function = ours;
         }
     }

@@ -181,7 +181,7 @@ impl Gelsd {
 
     /// Declines if rounding errors could move a value across the cut-off. A cut-off of about the roundoff, which is the
     /// usual one, lies among those errors. Values of that size then count as zero if they are far below the others, and
-    /// no column is so small as to account for them.
+    /// no column is so small as to account for them. A caller who gives no cut-off gets the CPU's own rounding errors.
     fn rank(&self, steps: &mut Steps, factored: OnGpu, values: &mut [f64]) -> Result<usize> {
         let (precision, n) = (self.s.precision(), values.len());
         let (cutoff, error) = (self.cutoff() * values[0], noise(precision, n) * values[0]);
@@ -189,7 +189,9 @@ impl Gelsd {
         degenerate_unless(rank > 0 && !cutoff.is_nan())?;
         if rank < n && values[rank] >= cutoff - error {
             let is_roundoff = (precision.epsilon() / 2.0 * values[0]..=2.0 * error).contains(&cutoff);
-            degenerate_unless(is_roundoff && values[rank] <= error && values[rank - 1] > CLEAR_GAP * error)?;
+            degenerate_unless(
+                is_roundoff && self.rcond > 0.0 && values[rank] <= error && values[rank - 1] > CLEAR_GAP * error,
+            )?;
             let x = steps.probes(factored.precision(), n)?;
             steps.launch(Kernel::multiply(Op::Adjoint, false, factored.corner(n, n).with_part(Part::Upper), x, x));
             let lengths = steps.fetch(x)?;

@@ -1,0 +1,45 @@
+//! OpenBLAS, for a call that has no other CPU library.
+
+use super::library::Library;
+
+/// Fedora's `libopenblas.so.0` is the build without threads, and those with threads have a letter of their own.
+/// `suffix` is `64` for 64-bit integers.
+pub(super) fn installed(suffix: &str) -> Option<Library> {
+    // Once a build is in the global scope, any other would be bound to that one's internals.
+    let is_taken = Library::global().any_symbol("blas_memory_alloc").is_some();
+    let mut letters = ["p", "o", ""].into_iter().filter(|letter| letter.is_empty() || !is_taken);
+    letters.find_map(|letter| Library::open(&format!("libopenblas{letter}{suffix}.so.0")).ok())
+}
+
+#[cfg(not(feature = "bundled-openblas"))]
+pub(super) fn bundled() -> Option<Library> {
+    None
+}
+
+/// The copy inside this library, which is loaded from a file in memory.
+#[cfg(feature = "bundled-openblas")]
+pub(super) fn bundled() -> Option<Library> {
+    use crate::descriptor::Descriptor;
+    use once_cell::race::OnceBox;
+    use std::fs::File;
+    use std::io::Write;
+    use std::os::fd::FromRawFd;
+
+    // The loader knows it by its descriptor's path, so that number is kept from being used for another.
+    static BUNDLED: OnceBox<Option<(Library, Descriptor)>> = OnceBox::new();
+    let load = || {
+        // SAFETY: the name is a C string, and a descriptor that is returned is new.
+        let mut file = unsafe {
+            let number = libc::syscall(libc::SYS_memfd_create, c"offblas-openblas".as_ptr(), libc::MFD_CLOEXEC);
+            (number >= 0).then(|| File::from_raw_fd(number as i32))?
+        };
+        file.write_all(offblas_openblas::SHARED_OBJECT).ok()?;
+        let descriptor = Descriptor::copy_of(&file).ok()?;
+        Some((Library::open(&format!("/proc/self/fd/{}", descriptor.number()?)).ok()?, descriptor))
+    };
+    BUNDLED.get_or_init(|| Box::new(load())).as_ref().map(|(library, _)| *library)
+}
+
+pub fn openblas() -> Option<Library> {
+    installed("").or_else(bundled)
+}
