@@ -37,7 +37,6 @@ RUN apt-get update \
 
 FROM r-without-bindings AS r-bindings
 RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends gcc libc6-dev make
-COPY ffi/include /src/ffi/include
 COPY r-bindings /src/r-bindings
 RUN R CMD INSTALL --preclean --library=/usr/local/lib/R/site-library /src/r-bindings
 

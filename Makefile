@@ -104,7 +104,7 @@ test-outside: $(VENV)/ready
 
 # The slow checks of the packages. They download a Debian system and NVIDIA's and Intel's wheels, and most need root.
 test-packages: build $(VENV)/ready
-	@$(INSTALL) buildah debootstrap git liblapacke-dev lintian qemu-user
+	@$(INSTALL) buildah debootstrap git liblapacke-dev lintian qemu-user gfortran libopenblas-dev pkg-config
 	$(PYTEST) -m slow
 
 lint: $(VENV)/ready

@@ -24,7 +24,10 @@ TOLERANCE = 1e-5
 HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 PYTHON_IMPORTS = "import sklearn.decomposition, sklearn.gaussian_process, sklearn.linear_model"
 R_IMPORTS = "invisible(loadNamespace('mgcv'))"
-LEAST_MEAN = 1.35
+LEAST_MEAN, LEAST_GAIN = 3, 0.97
+# The programs that have a higher target of their own.
+LEAST_GAINS = {"lm_aliased": 5, "portfolio": 5, "glm_logit": 3, "cmdscale": 3, "letkf": 3}
+LEAST_GAINS |= {"lanczos_cg": 2.5, "nmf_spectra": 2.5, "control_lyap": 2}
 # The most that huge pages may add to a program's peak memory.
 MOST_GROWTH = 1.15
 
@@ -77,7 +80,7 @@ def on_offblas(command: list[str]) -> Run:
     file = scratch() / "report.json"
     run = measure([COMMAND, "run", "--report", "--json", str(file), "--", *command])
     report = json.loads(file.read_text())
-    rows = [row for row in report["routines"] + report.get("other_routines", []) if row["seconds"] >= 0.05]
+    rows = [row for row in report.get("other_routines", []) + report["routines"] if row["seconds"] >= 0.05]
     costliest = {row["routine"]: [round(row["seconds"], 2), row.get("reasons", {})] for row in rows}
     return run | {"parts": {part: round(report["wall"][part], 3) for part in PARTS}, "costliest": costliest}
 
@@ -109,14 +112,12 @@ def growth(runs: Runs) -> float:
 
 
 def table(programs: dict[str, Runs]) -> list[list[str]]:
-    rows = [["Program", "OpenBLAS", "With huge pages", "offblas", "Speed-up", *PARTS.values()]]
+    rows = [["Program", "OpenBLAS", "offblas", "Speed-up", *PARTS.values()]]
     for name, runs in programs.items():
-        times = [f"{runs[side]['seconds']:.1f}" for side in ("openblas", "huge_pages", "offblas")]
-        rows.append(
-            [f"`{name}`", *times, f"{gain(runs):.2f}×", *(f"{runs['offblas']['parts'][part]:.1f}" for part in PARTS)]
-        )
-    means = [f"{mean_gain(programs, side):.2f}×" for side in ("huge_pages", "offblas")]
-    return [*rows, ["Geometric mean", "", means[0], "", means[1], *[""] * len(PARTS)]]
+        times = [f"{runs[side]['seconds']:.1f}" for side in ("openblas", "offblas")]
+        parts = [f"{runs['offblas']['parts'][part]:.1f}" for part in PARTS]
+        rows.append([f"`{name}`", *times, f"{gain(runs):.2f}×", *parts])
+    return [*rows, ["Geometric mean", "", "", f"{mean_gain(programs):.2f}×", *[""] * len(PARTS)]]
 
 
 def problems(programs: dict[str, Runs]) -> list[str]:
@@ -126,7 +127,9 @@ def problems(programs: dict[str, Runs]) -> list[str]:
             found.append(
                 f"{name} gave {runs['offblas']['output']!r} where OpenBLAS gave {runs['openblas']['output']!r}"
             )
-        if growth(runs) > MOST_GROWTH:
+        if gain(runs) < LEAST_GAINS.get(name, LEAST_GAIN):
+            found.append(f"{name} is less than {LEAST_GAINS.get(name, LEAST_GAIN)} times as fast")
+        if "huge_pages" in runs and growth(runs) > MOST_GROWTH:
             found.append(f"huge pages raise the peak memory of {name} {growth(runs):.2f} times")
     if programs.keys() == SUITE.keys() and mean_gain(programs) < LEAST_MEAN:
         found.append(f"the suite's geometric mean is below {LEAST_MEAN}")
@@ -141,6 +144,7 @@ def parse_options() -> argparse.Namespace:
     )
     parser.add_argument("-o", "--output", type=Path, help="write every figure to this file, as JSON")
     parser.add_argument("--reuse", type=Path, metavar="FILE", help="take OpenBLAS's runs from an earlier output")
+    parser.add_argument("--huge-pages", action="store_true", help="also run OpenBLAS on huge pages, without offblas")
     options = parser.parse_args()
     if sys.argv[1] != options.build:
         parser.error("the build folder comes first")
@@ -161,13 +165,17 @@ def main() -> int:
         measure([client, *(["-c", PYTHON_IMPORTS] if client == sys.executable else ["-e", R_IMPORTS])])
     programs: dict[str, Runs] = {}
     for name, command in commands.items():
-        plain = earlier.get(name) or {"openblas": measure(command), "huge_pages": measure(command, **HUGE_PAGES)}
+        plain = earlier.get(name) or {"openblas": measure(command)}
+        if options.huge_pages and "huge_pages" not in plain:
+            plain["huge_pages"] = measure(command, **HUGE_PAGES)
         programs[name] = plain | {"offblas": on_offblas(command)}
         print(f"{name}: {gain(programs[name]):.2f}×, {programs[name]['offblas']['costliest']}", file=sys.stderr)
         if options.output:
             options.output.write_text(json.dumps(result | {"programs": programs}, indent=1) + "\n")
     print(*markdown(table(programs)), sep="\n")
-    print(f"Huge pages raise peak memory at most {max(map(growth, programs.values())):.2f} times.")
+    if options.huge_pages:
+        alone, most = mean_gain(programs, "huge_pages"), max(map(growth, programs.values()))
+        print(f"Huge pages alone gain {alone:.2f} times, and raise peak memory at most {most:.2f} times.")
     for problem in problems(programs):
         print(problem, file=sys.stderr)
     return 1 if problems(programs) else 0

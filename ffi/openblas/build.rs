@@ -1,4 +1,4 @@
-//! Links the static archive of the OpenBLAS that openblas-src has chosen, with its Fortran runtime.
+//! Links the static archive of the OpenBLAS that openblas-src has chosen, and finds its Fortran runtime.
 #![allow(unsafe_code)]
 
 use openblas_src as _;
@@ -28,9 +28,18 @@ fn main() {
     assert_eq!(env::var("HOST"), env::var("TARGET"), "bundled-openblas takes this machine's own OpenBLAS");
     let (archive, out) = (archive(), PathBuf::from(env::var_os("OUT_DIR").expect("OUT_DIR")));
     println!("cargo::rerun-if-changed={}", archive.display());
-    let mut link = Command::new("gfortran");
-    link.args(["-shared", "-s", "-pthread", "-static-libgfortran", "-static-libgcc", "-Wl,--whole-archive"])
-        .arg(archive);
-    link.args(["-Wl,--no-whole-archive,--as-needed,--allow-multiple-definition", "-o"]).arg(out.join("openblas.so"));
+    let (mut link, linked) = (Command::new("gfortran"), out.join("openblas.so"));
+    link.args(["-shared", "-s", "-pthread", "-Wl,--whole-archive"]).arg(archive);
+    link.args(["-Wl,--no-whole-archive,--as-needed,--allow-multiple-definition", "-o"]).arg(&linked);
     assert!(link.status().expect("running gfortran").success(), "gfortran could not link OpenBLAS");
+
+    let file_of = |soname| {
+        let output = Command::new("gfortran").arg(format!("-print-file-name={soname}")).output().expect("gfortran");
+        Some((soname, fs::canonicalize(String::from_utf8_lossy(&output.stdout).trim()).ok()?))
+    };
+    // Only some processors have the first.
+    let objects = ["libquadmath.so.0", "libgfortran.so.5"].into_iter().filter_map(file_of);
+    let row = |(soname, file): (&str, PathBuf)| format!("({soname:?}, include_bytes!({file:?})),");
+    let rows: String = objects.chain([("libopenblas.so.0", linked)]).map(row).collect();
+    fs::write(out.join("objects.rs"), format!("&[{rows}]")).expect("writing the list");
 }

@@ -1,4 +1,4 @@
-//! Lists the routines' names without their final underscore, for `aliases.rs`.
+//! Lists the names for `aliases.rs`.
 
 use std::path::PathBuf;
 use std::{env, fs};
@@ -13,6 +13,8 @@ macro_rules! symbols {
     )*}) => { &[$($($((stringify!($module), stringify!($symbol)),)*)*)*] };
 }
 
+/// Julia's libblastrampoline learns a back end's conventions by calling these.
+const PROBED: [&str; 4] = ["isamax", "sdot", "cdotc", "zdotc"];
 /// Each with the module of its driver.
 const SYMBOLS: &[(&str, &str)] = registry!([symbols]);
 
@@ -20,9 +22,12 @@ fn main() {
     let fortran = SYMBOLS.iter().filter_map(|&(module, symbol)| Some((module, symbol.strip_suffix('_')?)));
     let wide = fortran.clone().filter(|&(module, _)| module != "linpack").map(|(_, name)| format!("{name}_64"));
     let names = fortran.filter(|&(module, _)| module == "level3").map(|(_, name)| name.to_owned()).chain(wide);
+    let names = PROBED.map(|name| format!("{name}_64_")).into_iter().chain(names);
     let rows: String = names.enumerate().map(|(index, name)| format!("{index} {name}\n")).collect();
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("OUT_DIR"));
-    fs::write(out.join("aliases.rs"), format!("aliases! {{\n{rows}}}\n")).expect("writing the aliases");
+    let text =
+        format!("aliases! {{\n{rows}}}\nconst PROBED: &[&str] = &{:?};\n", PROBED.map(|name| format!("{name}_")));
+    fs::write(out.join("aliases.rs"), text).expect("writing the aliases");
 
     // Our threads and exit handler run this library's code, so `dlclose` must leave it mapped.
     println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");

@@ -25,19 +25,20 @@ pub(super) fn bundled() -> Option<Library> {
     use std::io::Write;
     use std::os::fd::FromRawFd;
 
-    // The loader knows it by its descriptor's path, so that number is kept from being used for another.
-    static BUNDLED: OnceBox<Option<(Library, Descriptor)>> = OnceBox::new();
-    let load = || {
+    static BUNDLED: OnceBox<Option<Library>> = OnceBox::new();
+    let from_memory = |bytes: &[u8]| {
         // SAFETY: the name is a C string, and a descriptor that is returned is new.
         let mut file = unsafe {
             let number = libc::syscall(libc::SYS_memfd_create, c"offblas-openblas".as_ptr(), libc::MFD_CLOEXEC);
             (number >= 0).then(|| File::from_raw_fd(number as i32))?
         };
-        file.write_all(offblas_openblas::SHARED_OBJECT).ok()?;
-        let descriptor = Descriptor::copy_of(&file).ok()?;
-        Some((Library::open(&format!("/proc/self/fd/{}", descriptor.number()?)).ok()?, descriptor))
+        file.write_all(bytes).ok()?;
+        // The loader knows it by its descriptor's path, so that number is kept from being used for another.
+        let descriptor = std::mem::ManuallyDrop::new(Descriptor::copy_of(&file).ok()?);
+        Library::open(&format!("/proc/self/fd/{}", descriptor.number()?)).ok()
     };
-    BUNDLED.get_or_init(|| Box::new(load())).as_ref().map(|(library, _)| *library)
+    let load = |_, &(soname, bytes): &(&str, &[u8])| Library::open(soname).ok().or_else(|| from_memory(bytes));
+    *BUNDLED.get_or_init(|| Box::new(offblas_openblas::SHARED_OBJECTS.iter().fold(None, load)))
 }
 
 pub fn openblas() -> Option<Library> {

@@ -2,8 +2,8 @@
 
 use crate::cpu::affinity::{Cores, THIS_THREAD};
 use crate::matrix::{Block, MatMut, MatRef, Matrix, Op, Part, Raw, ranges};
-use crate::os;
 use crate::transfer::{MaxMagnitude, ValueCheck, copy};
+use crate::{address_space, os};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -11,6 +11,8 @@ use std::thread;
 
 /// A thread repays its start by passing over this much.
 pub const THREAD_BYTES: usize = 2 << 20;
+/// The most address space that a thread takes, with its stack and an arena of glibc's.
+const THREAD_ADDRESS_BYTES: usize = 130 << 20;
 /// A transposing copy goes by square tiles of this side, whose lines stay in the cache on both sides.
 const TILE: usize = 32;
 
@@ -26,7 +28,7 @@ impl Threads {
             let starts = std::iter::repeat_with(|| next.fetch_add(width, Relaxed)).take_while(|&start| start < length);
             starts.for_each(|start| step(start..length.min(start + width)));
         };
-        if threads < 2 {
+        if threads < 2 || !address_space::has_room(threads * THREAD_ADDRESS_BYTES) {
             return work();
         }
         let cores = Cores::of_openmp();

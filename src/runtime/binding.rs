@@ -78,8 +78,9 @@ impl Binding {
         let loads = LOADS.load(Relaxed);
         let (provider, callers) = required(symbol, || match role {
             Role::Preload => {
+                let name = Name::parse(symbol.plain.trim_start_matches("cblas_").trim_end_matches('_'));
                 let is_blas =
-                    matches!(catalog::signature(Name::of_symbol(symbol.plain)).kind, Kind::Blas | Kind::Level2);
+                    name.is_some_and(|name| matches!(catalog::signature(name).kind, Kind::Blas | Kind::Level2));
                 cpu::find(symbol, is_blas, caller, |width| State::get(role).configured_library(width))
             }
             Role::System => Ok((system_provider(symbol).ok_or(Missing::NoLibrary)?, EVERY_CALLER)),

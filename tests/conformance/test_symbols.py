@@ -30,7 +30,8 @@ def test_the_preload_library_exports_only_what_it_offloads(no_gpu):
         # R's own routines have only one spelling.
         expected |= set(routine["symbols"]) if routine["kind"] == "linpack" else spelled(routine["symbols"])
         expected |= {f"{symbol.rstrip('_')}_64" for symbol in routine["symbols"] if routine["kind"] != "linpack"}
-    expected |= set(no_gpu.level3)
+    # NVBLAS's other names, and what Julia probes a back end with.
+    expected |= {*no_gpu.level3, "isamax_64_", "sdot_64_", "cdotc_64_", "zdotc_64_"}
     assert exports(no_gpu.preload) == expected
 
 

@@ -7,7 +7,7 @@ import pytest
 from support.harness import TESTS, Line, need
 
 CLIENT = TESTS / "clients/r_layer.R"
-DT_FLAGS, DF_SYMBOLIC, DF_BIND_NOW = 30, 2, 8
+DT_SYMBOLIC, DT_RELACOUNT = 16, 0x6FFFFFF9
 
 
 @pytest.fixture(scope="module")
@@ -30,13 +30,11 @@ def test_cov_is_a_product_unless_the_layers_are_off(forced, setting):
 
 
 def test_qr_is_reached_in_an_r_that_binds_its_own_symbols(either, tmp_path):
-    """As Ubuntu's does. Here the flag DF_SYMBOLIC is set in a copy of the library."""
+    """As Ubuntu's does. Here a copy of the library is given the tag DT_SYMBOLIC."""
     original = Path(either.run(need("R"), "RHOME", via=None).stdout.strip()) / "lib/libR.so"
-    image = bytearray(original.read_bytes())
-    bind_now = struct.pack("<qq", DT_FLAGS, DF_BIND_NOW)
-    if image.count(bind_now) != 1:
-        pytest.skip("this libR.so has no DT_FLAGS entry to change")
-    (tmp_path / "libR.so").write_bytes(image.replace(bind_now, struct.pack("<qq", DT_FLAGS, DF_BIND_NOW | DF_SYMBOLIC)))
+    image, dispensable = original.read_bytes(), struct.pack("<q", DT_RELACOUNT)
+    assert image.count(dispensable) == 1
+    (tmp_path / "libR.so").write_bytes(image.replace(dispensable, struct.pack("<q", DT_SYMBOLIC)))
     script = "x <- matrix(rnorm(6e5), 2000); stopifnot(all.equal(qr.X(qr(x)), x))"
     missed, reached = (
         either.run("Rscript", "-e", script, R_LD_LIBRARY_PATH=tmp_path, OFFBLAS_LAYERS=setting)

@@ -57,7 +57,8 @@ def qr(a: Any, mode: str) -> Any:
 
 
 def svd(a: Any, full_matrices: bool, compute_uv: bool) -> Any:
-    """NumPy's calls the same routine, but only in double precision."""
+    """NumPy's calls the same routine, but only in double precision. SciPy refuses results that its integers cannot index."""
     import numpy
 
-    return tuple(numpy.linalg.svd(a, full_matrices)) if compute_uv and a.dtype.char in "dD" else None
+    fits = (max(a.shape) ** 2 if full_matrices else a.size) < 2**31
+    return tuple(numpy.linalg.svd(a, full_matrices)) if compute_uv and a.dtype.char in "dD" and fits else None
