@@ -26,7 +26,7 @@ PYTHON_IMPORTS = "import sklearn.decomposition, sklearn.gaussian_process, sklear
 R_IMPORTS = "invisible(loadNamespace('mgcv'))"
 LEAST_MEAN, LEAST_GAIN = 3, 0.97
 # The programs that have a higher target of their own.
-LEAST_GAINS = {"lm_aliased": 5, "portfolio": 5, "glm_logit": 3, "cmdscale": 3, "letkf": 3}
+LEAST_GAINS: dict[str, float] = {"lm_aliased": 5, "portfolio": 5, "glm_logit": 3, "cmdscale": 3, "letkf": 3}
 LEAST_GAINS |= {"lanczos_cg": 2.5, "nmf_spectra": 2.5, "control_lyap": 2}
 # The most that huge pages may add to a program's peak memory.
 MOST_GROWTH = 1.15

@@ -1,7 +1,8 @@
 //! The core of offblas. It exports no BLAS symbol: `ffi/` turns a C call into [`routines::Arguments`]
 //! and hands them to [`runtime::intercept`].
 //!
-//! Imports run one way: layers → runtime → dispatch → routines → transfer → residency → device → caller → matrix and scalar.
+//! Imports run one way: layers → runtime → dispatch → routines → transfer → residency → device
+//! → caller → matrix and scalar.
 
 mod address_space;
 pub mod caller;

@@ -156,7 +156,7 @@ pub static KEYWORDS: &[Keyword] = &[
     Keyword {
         name: "PROGRAM_P2P",
         takes: "auto or off",
-        meaning: "`off` tells the program's own CUDA code that no GPU can reach another. `offblas run --p2p off` sets it.",
+        meaning: "`off` tells the program's own CUDA code that no GPU can reach another, as `run --p2p off` does.",
         field: Field::Global(
             |s, v| either(v, ["auto", "off"]).map(|v| s.hides_peers = v),
             |s| ["auto", "off"][usize::from(s.hides_peers)].to_owned(),

@@ -54,9 +54,8 @@ pub unsafe fn plan(routine: &dyn Routine, arrays: &Arrays, context: &Context) ->
     if context.mode == Mode::Cpu || matches!(gpu_set, Some(Err(_))) || IS_ABSENT.get_or_init(device::is_absent) {
         // A report can still say what a GPU would have saved.
         // SAFETY: the caller vouches for the operands.
-        let look = |table: &mut Table| {
-            bytes(operands.into_iter().filter(|&it| !matches!(unsafe { table.look(it) }, Standing::New)))
-        };
+        let is_repeated = |table: &mut Table, operand| !matches!(unsafe { table.look(operand) }, Standing::New);
+        let look = |table: &mut Table| bytes(operands.into_iter().filter(|&operand| is_repeated(table, operand)));
         let repeated = settings.is_traced().then(|| residency::with_table(look)).flatten();
         return Plan { repeated_bytes: repeated.unwrap_or(0.0) as u64, ..plain };
     }

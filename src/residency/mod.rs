@@ -1,7 +1,7 @@
 //! Knows which of the program's matrices are unchanged since an earlier call, so that their copies can stay on the GPU.
 //!
-//! A device copy is used only when the kernel vouches that its pages have not been written, and any doubt means that they
-//! have. This module has the host's side of that. The copies themselves are in `transfer`'s cache.
+//! A device copy is used only when the kernel vouches that its pages have not been written, and any doubt means that
+//! they have. This module has the host's side of that. The copies themselves are in `transfer`'s cache.
 #![allow(unsafe_code)]
 
 mod mappings;

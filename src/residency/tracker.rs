@@ -41,9 +41,11 @@ fn ioctl(descriptor: &Descriptor, request: u64, fields: &mut [u64]) -> io::Resul
 impl Tracker {
     pub fn open() -> Result<Self, String> {
         // SAFETY: the call takes only flags, and a descriptor that it returns is new.
-        let file = match unsafe { libc::syscall(libc::SYS_userfaultfd, libc::O_CLOEXEC | UFFD_USER_MODE_ONLY) } {
-            ..0 => Err(io::Error::last_os_error()),
-            number => Ok(unsafe { OwnedFd::from_raw_fd(number as i32) }),
+        let file = unsafe {
+            match libc::syscall(libc::SYS_userfaultfd, libc::O_CLOEXEC | UFFD_USER_MODE_ONLY) {
+                ..0 => Err(io::Error::last_os_error()),
+                number => Ok(OwnedFd::from_raw_fd(number as i32)),
+            }
         };
         let faults = file.and_then(|file| Descriptor::copy_of(&file)).map_err(|error| match error.raw_os_error() {
             Some(libc::EPERM | libc::EACCES) => {
@@ -73,8 +75,8 @@ impl Tracker {
         ioctl(&self.faults, UFFDIO_WRITEPROTECT, &mut [pages.start as u64, pages.len() as u64, is_on.into()]).is_ok()
     }
 
-    /// Whether no page is in one of the categories `any_of`, once those in `inverted` are turned round. A mapping that is
-    /// not registered counts as having one.
+    /// Whether no page is in one of the categories `any_of`, once those in `inverted` are turned round. A mapping that
+    /// is not registered counts as having one.
     fn finds_none(&self, pages: &Range<usize>, inverted: u64, [all_of, any_of]: [u64; 2]) -> bool {
         let (mut region, [start, end]) = ([0u64; 3], [pages.start as u64, pages.end as u64]);
         let found = region.as_mut_ptr() as u64;

@@ -54,7 +54,8 @@ impl Binding {
         self.known(caller).unwrap_or_else(|| self.bind(*symbol, role, caller))
     }
 
-    /// Where a call by a `name` such as `dgemm` goes: to the program's own function of that name, or else to our `dgemm_`.
+    /// Where a call by a `name` such as `dgemm` goes: to the program's own function of that name, or else to our
+    /// `dgemm_`.
     pub fn alias_target(&self, name: impl FnOnce() -> &'static str + UnwindSafe, caller: usize) -> usize {
         let bind = || {
             let loads = LOADS.load(Relaxed);

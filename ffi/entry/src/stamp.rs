@@ -131,11 +131,15 @@ macro_rules! entry {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! symbols {
-    ([$($spelling:tt)*] $sys:ident $plain:ident $element:ty) => { $($crate::symbols!($spelling $sys $plain $element);)* };
+    ([$($spelling:tt)*] $sys:ident $plain:ident $element:ty) => {
+        $($crate::symbols!($spelling $sys $plain $element);)*
+    };
     // Only CBLAS has names of its own in this spelling.
     (("", "_64") cblas_sys $plain:ident $element:ty) => { $crate::symbols!(@stub "" "_64" $plain $element); };
     (("", "_64") $sys:ident $plain:ident $element:ty) => {};
-    (($prefix:tt, $suffix:tt) $sys:ident $plain:ident $element:ty) => { $crate::symbols!(@stub $prefix $suffix $plain $element); };
+    (($prefix:tt, $suffix:tt) $sys:ident $plain:ident $element:ty) => {
+        $crate::symbols!(@stub $prefix $suffix $plain $element);
+    };
     (@stub $prefix:tt $suffix:tt $plain:ident $element:ty) => {
         const _: () = {
             use $crate::core::cpu::Spelling;

@@ -67,7 +67,9 @@ def copy_of(a: Any, part: bytes = b"A") -> Any:
     import numpy
 
     copy = laid_out(a, "C", part)[0]
-    return {b"A": numpy.ascontiguousarray, b"U": numpy.triu, b"L": numpy.tril}[part](a) if copy is None else copy
+    if copy is not None:
+        return copy
+    return numpy.triu(a) if part == b"U" else numpy.tril(a) if part == b"L" else numpy.ascontiguousarray(a)
 
 
 def is_finite(a: Any) -> bool:

@@ -92,10 +92,10 @@ fn column<'a>(matrix: MatRef<'a>, col: usize) -> &'a [f64] {
 fn for_each_column(threads: Threads, matrix: MatMut, step: impl Fn(usize, &mut [f64]) + Sync) {
     let matrix = matrix.raw();
     threads.cover(matrix.cols(), columns_at_once(matrix.rows()), matrix.bytes(), |cols| {
-        // SAFETY: the view has its memory to itself, and each column goes to one thread.
-        cols.for_each(|col| {
-            step(col, unsafe { slice::from_raw_parts_mut(matrix.address_of(0, col) as _, matrix.rows()) })
-        });
+        for col in cols {
+            // SAFETY: the view has its memory to itself, and each column goes to one thread.
+            step(col, unsafe { slice::from_raw_parts_mut(matrix.address_of(0, col) as _, matrix.rows()) });
+        }
     });
 }
 

@@ -133,7 +133,9 @@ pub fn install() {
                 .inspect(|&(ours, kept)| replace(&mut entry.function, ours, kept));
         }
         for (name, ours, original) in covariance::hooks() {
-            registered(&r.api, "stats", name).map(|routine| replace(&mut routine.function, ours, original));
+            if let Some(routine) = registered(&r.api, "stats", name) {
+                replace(&mut routine.function, ours, original);
+            }
         }
         reach_linpack(&r.api, table);
     }
