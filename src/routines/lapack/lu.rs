@@ -16,9 +16,7 @@ use crate::transfer::ValueCheck;
 
 fn factor_effort(a: OnHost) -> Effort {
     let (long, short) = (sides(a).0 as f64, sides(a).1 as f64);
-    // OpenBLAS factors each panel on one thread, which is most of the time for a tall matrix.
-    let panels = Effort::unblocked(16.0 * (a.rows() as f64 - short) * short);
-    Effort::of(Algorithm::Lu, short * short * (long - short / 3.0) / 2.0, short) + panels + verify::effort()
+    Effort::of(Algorithm::Lu, short * short * (long - short / 3.0) / 2.0, short) + verify::effort()
 }
 
 /// A pivot out of range would make a later kernel leave its matrix.
