@@ -31,9 +31,12 @@ def test_python_suite(forced, suite):
     options = ["--rootdir", root, "--confcutdir", Path(root).parent, "-c", os.devnull, "-p", "no:cacheprovider"]
     options += ["-q", "-rfE", "--tb=no", "-m", "not slow and not xslow"]
 
+    # scikit-learn's coordinate descent calls gemv on a few elements, millions of times.
+    settings = CHECKED | {f"OFFBLAS_GPU_DISABLED_{letter}GEMV": 1 for letter in "SD" if suite.startswith("sklearn")}
+
     def failures(*selection, via):
         command = [sys.executable, "-m", "pytest", *options, *selection]
-        result = forced.run(*command, via=via, status=None, timeout=3000, COLUMNS=500, **CHECKED)
+        result = forced.run(*command, via=via, status=None, timeout=3000, COLUMNS=500, **settings)
         summary = result.stdout.splitlines()[-1]
         assert re.search(r"\d+ (passed|failed)", summary) and "error" not in summary, result.stdout[-2000:]
         return result, set(re.findall(r"^FAILED (.*?)(?: - .*)?$", result.stdout, re.MULTILINE))
