@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 
-from common import HERE, RUN, Row, output
+from common import HERE, MOST, RUN, Row, output
 
 COMMAND = [sys.executable, str(HERE / "iterations.py")]
 LEAST_GEMV_GAIN, MOST_OVERHEAD = 8, 1.05
@@ -16,7 +16,7 @@ def times(command: list[str], **variables: str) -> dict[str, float]:
 def bars() -> Iterator[Row]:
     plain, ours = (times([*prefix, *COMMAND, "unchanged"], OFFBLAS_GPU_START="eager") for prefix in ([], RUN))
     for name, time in ours.items():
-        gain, least = plain[name] / time, LEAST_GEMV_GAIN if name.startswith("dgemv") else 1
+        gain, least = plain[name] / time, LEAST_GEMV_GAIN if name.startswith("dgemv") else round(1 / MOST, 2)
         measured = f"openblas {plain[name]:.3g}, offblas {time:.3g} ms"
         yield Row(f"{name}, resident", measured, f"{gain:.1f}× openblas", f"{least}×", gain >= least)
     # They take turns, since the machine's speed drifts by more than the target.

@@ -43,13 +43,12 @@ def test_the_solution_has_the_least_norm(native, letter, family, m, n, rank):
 @pytest.mark.parametrize("family", ["gelsd", "gelss"])
 def test_a_cut_off_at_the_roundoff_needs_a_clear_gap(native, family):
     a, b = of_rank("d", 150, 60, 25), np.ones((150, 1))
-    x, rank, values, _ = least_squares(native, "d", family, a, b, -1)
-    assert rank == 25 == (values > np.finfo(float).eps * values[0]).sum() and np.allclose(
-        x, np.linalg.pinv(a, 1e-10) @ b
-    )
+    eps = np.finfo(float).eps
+    x, rank, values, _ = least_squares(native, "d", family, a, b, eps)
+    assert rank == 25 == (values > eps * values[0]).sum() and np.allclose(x, np.linalg.pinv(a, 1e-10) @ b)
     tiny_column = of_rank("d", 150, 60, 400) * np.where(np.arange(60) == 30, 3e-15, 1)
-    for doubtful in (np.vander(np.linspace(0, 1, 150), 60), tiny_column):
-        least_squares(native, "d", family, doubtful, b, -1, route="cpu")
+    for doubtful, rcond in (np.vander(np.linspace(0, 1, 150), 60), eps), (tiny_column, eps), (a, -1):
+        least_squares(native, "d", family, doubtful, b, rcond, route="cpu")
         assert native.last.reason == "degenerate"
 
 

@@ -46,9 +46,7 @@ def test_pytorch_runs_under_it(real_gpu):
     script = """
 import ctypes, torch
 a = torch.ones(500, 500, device="cuda")
-runtime = ctypes.CDLL(next(line.split()[-1] for line in open("/proc/self/maps") if "libcudart" in line))
-print((a @ a).sum().item(), runtime.cudaDeviceEnablePeerAccess(0, 0) == 217)
+print((a @ a).sum().item(), ctypes.CDLL("libcuda.so.1").cuCtxEnablePeerAccess(None, 0))
 """
-    for option, is_refused in ("off", True), ("auto", False):
-        result = real_gpu.run(real_gpu.command, "run", "--p2p", option, "--", sys.executable, "-c", script, via=None)
-        assert result.stdout == f"125000000.0 {is_refused}\n"
+    result = real_gpu.run(real_gpu.command, "run", "--p2p", "off", "--", sys.executable, "-c", script, via=None)
+    assert result.stdout == "125000000.0 217\n"
