@@ -17,6 +17,11 @@ CHECKED = {"OFFBLAS_RESIDENCY": "check"}
 SIGNS_LEFT_OPEN = {"eigen", "svd", "cancor", "cmdscale", "prcomp", "princomp"}
 
 
+def summary_of(result):
+    """Fortran code may print after it, as the process ends."""
+    return "".join(re.findall(r"^\d+ (?:passed|failed).*", result.stdout, re.MULTILINE)[-1:])
+
+
 def counts(result):
     offloaded = sum(count for line, count in result.trace.items() if line.route == "gpu")
     return f"{offloaded} of {result.trace.total()} calls offloaded" if offloaded else ""
@@ -37,12 +42,11 @@ def test_python_suite(forced, suite):
     def failures(*selection, via):
         command = [sys.executable, "-m", "pytest", *options, *selection]
         result = forced.run(*command, via=via, status=None, timeout=3000, COLUMNS=500, **settings)
-        summary = result.stdout.splitlines()[-1]
-        assert re.search(r"\d+ (passed|failed)", summary) and "error" not in summary, result.stdout[-2000:]
+        assert summary_of(result) and "error" not in summary_of(result), result.stdout[-2000:]
         return result, set(re.findall(r"^FAILED (.*?)(?: - .*)?$", result.stdout, re.MULTILINE))
 
     result, ours = failures(root, via="preload")
-    print(suite, result.stdout.splitlines()[-1], counts(result))
+    print(suite, summary_of(result), counts(result))
     print(*re.findall(r"^FAILED .*", result.stdout, re.MULTILINE), sep="\n")
     assert counts(result)
     # The names are relative to each run's folder, and those are side by side.
@@ -66,5 +70,8 @@ def test_r_examples(forced):
         expected, found = ([float(x) for x in re.findall(number, each)] for each in (text, topics[1][topic]))
         if topic in SIGNS_LEFT_OPEN:
             expected, found = ([abs(x) for x in each] for each in (expected, found))
+        if topic == "kappa":
+            # The condition number of its exactly singular matrix is the inverse of a rounding error.
+            expected, found = ([min(x, 1 / sys.float_info.epsilon) for x in each] for each in (expected, found))
         # nls prints its stopping criterion, which rests on difference quotients and is good to the root of roundoff.
         assert found == pytest.approx(expected, rel=1e-3, abs=1e-7 if topic == "nls" else 1e-9), topic
