@@ -159,8 +159,9 @@ static void by_io_uring(void) {
     char *queue = mmap(NULL, bytes, RW, MAP_SHARED, ring, IORING_OFF_SQ_RING);
     struct io_uring_sqe *entry = mmap(NULL, sizeof *entry, RW, MAP_SHARED, ring, IORING_OFF_SQES);
     *entry = (struct io_uring_sqe){.opcode = IORING_OP_READ_FIXED, .fd = file, .addr = (uintptr_t)anywhere(), .len = 8};
-    ++*(unsigned *)(queue + uring.sq_off.tail);
-    require(syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0) == 1, "io_uring_enter");
+    /* No completion is ever taken from the queue, so this waits for all so far. */
+    unsigned submitted = ++*(unsigned *)(queue + uring.sq_off.tail);
+    require(syscall(SYS_io_uring_enter, ring, 1, submitted, IORING_ENTER_GETEVENTS, NULL, 0) == 1, "io_uring_enter");
     munmap(queue, bytes), munmap(entry, sizeof *entry);
 }
 
