@@ -144,7 +144,12 @@ def parse_options() -> argparse.Namespace:
     )
     parser.add_argument("-o", "--output", type=Path, help="write every figure to this file, as JSON")
     parser.add_argument("--reuse", type=Path, metavar="FILE", help="take OpenBLAS's runs from an earlier output")
-    parser.add_argument("--huge-pages", action="store_true", help="also run OpenBLAS on huge pages, without offblas")
+    parser.add_argument(
+        "--huge-pages",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="also run OpenBLAS on huge pages, without offblas",
+    )
     options = parser.parse_args()
     if sys.argv[1] != options.build:
         parser.error("the build folder comes first")
