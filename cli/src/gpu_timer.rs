@@ -18,14 +18,7 @@ pub struct GpuTimer {
 impl GpuTimer {
     pub fn open() -> Result<Self> {
         let (id, attributes) = machine::gpu_set(&machine::config().settings)?.members.swap_remove(0);
-        let options = Options {
-            memory_limit: None,
-            multiprocessors: None,
-            high_priority: false,
-            oldest_capability: attributes.capability,
-            go_on: || Ok(()),
-        };
-        let link = Link::new(device::open(id, &attributes, &options)?, &attributes)?;
+        let link = Link::new(device::open(id, &attributes, &Options::for_one(&attributes))?, &attributes)?;
         Ok(Self { link, attributes, threads: offblas_core::cpu::cores().min(MOST_COPY_THREADS) })
     }
 

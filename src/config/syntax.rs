@@ -89,10 +89,11 @@ impl Entry {
         let Some((before, _)) = self.value.split_once('#') else { return false };
         let is_word = ["auto", "off", "stderr", "stdout"].iter().any(|word| word.eq_ignore_ascii_case(before));
         let is_path = keywords::find(&self.keyword).is_some_and(|keyword| keyword.takes_path());
-        (is_word || !is_path || before.ends_with(QUOTES))
-            .then_some(unquote(before))
-            .map(|value| self.value = value)
-            .is_some()
+        let is_comment = is_word || !is_path || before.ends_with(QUOTES);
+        if is_comment {
+            self.value = unquote(before);
+        }
+        is_comment
     }
 
     fn extend(&mut self, mut word: &str) {

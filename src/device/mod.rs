@@ -118,6 +118,19 @@ pub struct Options {
     pub go_on: fn() -> Result<()>,
 }
 
+impl Options {
+    /// For a command that opens one GPU by itself, with no limits.
+    pub fn for_one(gpu: &Attributes) -> Self {
+        Self {
+            memory_limit: None,
+            multiprocessors: None,
+            high_priority: false,
+            oldest_capability: gpu.capability,
+            go_on: || Ok(()),
+        }
+    }
+}
+
 /// Each stream runs its steps in order, and runs beside the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {

@@ -104,8 +104,8 @@ impl Tracker {
         self.covers(pages).then(|| self.set_protection(pages, false));
     }
 
-    /// Whether each page is as it was when it was protected. The scan does not see a hole between mappings, and some
-    /// kernels do not call a huge page written once it has been discarded. So every page must also be there.
+    /// Whether each page is as it was when it was protected. The scan does not see a hole between mappings, and a
+    /// kernel might not call a huge page written once it has been discarded. So every page must also be there.
     pub fn is_clean(&self, pages: &Range<usize>) -> bool {
         self.finds_none(pages, PAGE_IS_PRESENT, [0, PAGE_IS_WRITTEN | PAGE_IS_PRESENT])
             // SAFETY: with this flag, the call only looks for holes.

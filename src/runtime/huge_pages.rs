@@ -4,6 +4,7 @@
 //! points each library's import of glibc's `malloc` at a function that also marks a large block.
 
 use super::state;
+use crate::address_space::page_bytes;
 use crate::config::{Config, Environment, Role};
 use crate::cpu::{self, Image};
 use std::ffi::c_void;
@@ -25,10 +26,10 @@ extern "C" fn malloc(bytes: usize) -> *mut c_void {
     }
     let block = __libc_malloc(bytes);
     if !block.is_null() {
-        // SAFETY: sysconf has no preconditions, and the advice changes no contents. Where the kernel refuses it, the
-        // program must not see that in `errno`.
+        // SAFETY: the advice changes no contents. Where the kernel refuses it, the program must not see that in
+        // `errno`.
         unsafe {
-            let (lead, errno) = (block.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize, *libc::__errno_location());
+            let (lead, errno) = (block.addr() % page_bytes(), *libc::__errno_location());
             libc::madvise(block.wrapping_byte_sub(lead), lead + bytes, libc::MADV_HUGEPAGE);
             *libc::__errno_location() = errno;
         }

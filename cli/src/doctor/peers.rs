@@ -6,14 +6,7 @@ use offblas_core::device::{self, Attributes, Error, Options, Result};
 
 /// Without peer access, the driver passes a copy through the host's memory.
 fn rates_into(id: usize, gpu: &Attributes, count: usize) -> Result<Vec<Finding>> {
-    let options = Options {
-        memory_limit: None,
-        multiprocessors: None,
-        high_priority: false,
-        oldest_capability: gpu.capability,
-        go_on: || Ok(()),
-    };
-    let mut device = device::open(id, gpu, &options)?;
+    let mut device = device::open(id, gpu, &Options::for_one(gpu))?;
     let pair = |peer| {
         let rate = |bytes: f64| format!("{}/s", units::bytes(bytes));
         let without = rate(device.read_rate(peer)?);

@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 import _offblas_native as native
 
-# The gufuncs are private, so only releases whose source has been read will do.
+# The gufuncs are private, so a later release may change them without notice.
 OLDEST, NEWEST = (1, 24), (2, 5)
 # The place of PyUFunc_ReplaceLoopBySignature in NumPy's C API.
 REPLACE_LOOP = 30

@@ -20,7 +20,7 @@ use std::ops::RangeInclusive;
 use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// The tables are private, so only releases whose source has been read will do.
+/// The tables are private, so a later release may change them without notice.
 const RELEASES: RangeInclusive<c_int> = 400..=406;
 const RELEASE: &CStr = c"as.numeric(R.version$major) * 100 + floor(as.numeric(R.version$minor))";
 
