@@ -1,4 +1,4 @@
-# Saves the values, warnings and errors of products and covariances, or compares them with those that were saved.
+# Saves the values, warnings and errors of what the layer computes, or compares them with those that were saved.
 set.seed(1)
 outcome <- function(expr) {
   warned <- character()
@@ -17,6 +17,9 @@ a <- random(n, n)
 tall <- random(3000, 100)
 named <- with_names(tall, case = seq_len(3000), item = paste0("v", 1:100))
 half_named <- with_names(tall, NULL, paste0("v", 1:100))
+dependent <- structure(cbind(named, named[, 2], 1), assign = 1:102)
+response <- setNames(rnorm(3000), 1:3000)
+points <- with_names(tall[1:531, 1:7], paste0("p", 1:531), NULL)
 "%*%.odd" <- function(x, y) "dispatched"
 cases <- expression(
   a %*% a, a %*% a[, 1], a[1, ] %*% a, a[1, , drop = FALSE] %*% a, crossprod(a, a[, 1]), crossprod(a[, 1], a),
@@ -39,8 +42,24 @@ cases <- expression(
   cor(cbind(tall, 1), use = "pairwise"), cor(tall, use = "pairwise"), cor(tall, method = "spearman"),
   cor(tall[1:30, 1:9], method = "kendall"), cov(set(tall, 5, NA)), cov(set(tall, 5, NA), use = "complete"),
   cov(set(tall, 5, NA), use = "all.obs"), cor(set(tall, 5, Inf)), cov(tall, a), cov(tall[1, , drop = FALSE]),
-  var(tall[, 1]), cov(tall, tall[, 1]), cov(tall[, 1, drop = FALSE], tall), cov(tall[, 0]), max(abs(cor(cbind(tall, -tall))))
+  var(tall[, 1]), cov(tall, tall[, 1]), cov(tall[, 1, drop = FALSE], tall), cov(tall[, 0]), max(abs(cor(cbind(tall, -tall)))),
+  .lm.fit(named, response), .lm.fit(tall, named[, 1:3] + response), .lm.fit(tall, cbind(response)), .lm.fit(tall, 1:3000),
+  .lm.fit(dependent, response)[c("coefficients", "residuals", "rank", "pivot", "tol", "pivoted")], .lm.fit(0 * tall, response),
+  .lm.fit(set(tall, 5, NA), response), .lm.fit(tall, set(response, 5, Inf)), .lm.fit(tall, response[-1]), .lm.fit(c(tall), response),
+  coef(lm(response ~ dependent)), coef(glm(response > 0 ~ tall, binomial)), response
 )
+# These must be R's to the last bit.
+exact <- expression(
+  t(tall), t(named), t(half_named), t(dependent), t(set(tall, 1:3, c(NA, NaN, Inf))), t(c(tall)), t(tall > 0), t(a[, 0]),
+  t(structure(tall, class = "odd")), t(`attr<-`(tall, "dimnames", list(x = NULL, y = NULL))), t(array(a, c(n, n, 1))),
+  t(`dim<-`(tall, c(x = 3000, y = 100))), aperm(`dim<-`(tall, c(x = 3000, y = 100))), aperm(named), aperm(dependent, 2:1),
+  aperm(named, 1:2), aperm(named, resize = FALSE), aperm(named, c("item", "case")), aperm(tall, c(2L, 2L)), sweep(named, 2, 1:100),
+  dist(points), dist(points, "manhattan", diag = TRUE), dist(points, "maximum", upper = TRUE), dist(points, "canberra"),
+  dist(points, "minkowski", p = 3), dist(points > 0), dist(round(points)), dist(t(a[, 1:40])), dist(tall[1:1100, 1]), dist(tall[1:2, ]),
+  dist(set(points, 5, NA)), dist(set(points, 5:6, Inf)), dist(points * 1e200), dist(points[1, , drop = FALSE]), dist(points[, 0])
+)
+is_exact <- rep(c(FALSE, TRUE), c(length(cases), length(exact)))
+cases <- c(cases, exact)
 found <- lapply(cases, function(case) outcome(eval(case)))
 
 file <- commandArgs(TRUE)
@@ -48,13 +67,15 @@ if (!file.exists(file)) {
   saveRDS(found, file, compress = FALSE)
   quit()
 }
-agrees <- function(ours, theirs) {
+agrees <- function(ours, theirs, is_exact) {
+  if (is_exact) return(identical(ours, theirs, attrib.as.set = FALSE))
   x <- ours$value
   y <- theirs$value
   if (is.character(x)) x <- sub("= .*", "", x)
   if (is.character(y)) y <- sub("= .*", "", y)
   identical(ours$warned, theirs$warned) && identical(attributes(x), attributes(y)) && identical(is.na(x), is.na(y)) &&
-    identical(is.nan(c(x)), is.nan(c(y))) && isTRUE(all.equal(x, y, tolerance = 1e-12)) &&
+    identical(is.nan(c(unlist(x))), is.nan(c(unlist(y)))) && (!is.list(y) || identical(lapply(x, typeof), lapply(y, typeof))) &&
+    isTRUE(all.equal(x, y, tolerance = 1e-12)) &&
     (!is.matrix(y) || !identical(unname(y), t(unname(y))) || isTRUE(all.equal(unname(x), t(unname(x)), tolerance = 1e-15)))
 }
-writeLines(c(as.character(cases[!mapply(agrees, found, readRDS(file))]), "compared"))
+writeLines(c(as.character(cases[!mapply(agrees, found, readRDS(file), is_exact)]), "compared"))

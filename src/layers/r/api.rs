@@ -2,7 +2,7 @@
 //! may be alive across them.
 
 use crate::cpu::Library;
-use crate::matrix::{Matrix, Raw, Shape};
+use crate::matrix::{MatRef, Matrix, Raw, Shape};
 use crate::scalar::Precision;
 use std::ffi::{CStr, c_char, c_int, c_void};
 
@@ -14,7 +14,7 @@ pub const LOGICAL: c_int = 10;
 pub const INTEGER: c_int = 13;
 pub const REAL: c_int = 14;
 const STRING: c_int = 16;
-const LIST: c_int = 19;
+pub const LIST: c_int = 19;
 
 macro_rules! api {
     (values: $($value:ident $global:literal: $kind:ty),*; $($field:ident $name:literal: $signature:ty,)*) => {
@@ -58,13 +58,18 @@ api! {
     string "STRING_ELT": unsafe extern "C" fn(Sexp, usize) -> Sexp,
     set_string "SET_STRING_ELT": unsafe extern "C" fn(Sexp, usize, Sexp),
     reals "REAL_RO": unsafe extern "C" fn(Sexp) -> *mut u8,
+    integers "INTEGER": unsafe extern "C" fn(Sexp) -> *mut c_int,
     pointer "R_ExternalPtrAddr": unsafe extern "C" fn(Sexp) -> *mut c_void,
     attribute "Rf_getAttrib": unsafe extern "C" fn(Sexp, Sexp) -> Sexp,
     set_attribute "Rf_setAttrib": unsafe extern "C" fn(Sexp, Sexp, Sexp) -> Sexp,
+    copy_attributes "SHALLOW_DUPLICATE_ATTRIB": unsafe extern "C" fn(Sexp, Sexp),
+    copy_other_attributes "Rf_copyMostAttrib": unsafe extern "C" fn(Sexp, Sexp),
     symbol "Rf_install": unsafe extern "C" fn(*const c_char) -> Sexp,
     option "Rf_GetOption1": unsafe extern "C" fn(Sexp) -> Sexp,
     new_vector "Rf_allocVector": unsafe extern "C" fn(c_int, usize) -> Sexp,
     new_matrix "Rf_allocMatrix": unsafe extern "C" fn(c_int, c_int, c_int) -> Sexp,
+    new_named "Rf_mkNamed": unsafe extern "C" fn(c_int, *const *const c_char) -> Sexp,
+    new_logical "Rf_ScalarLogical": unsafe extern "C" fn(c_int) -> Sexp,
     coerce "Rf_coerceVector": unsafe extern "C" fn(Sexp, c_int) -> Sexp,
     protect "Rf_protect": unsafe extern "C" fn(Sexp) -> Sexp,
     unprotect "Rf_unprotect": unsafe extern "C" fn(c_int),
@@ -117,4 +122,10 @@ impl Api {
         (self.set_attribute)(result, self.dimnames, dimnames);
         (self.unprotect)(2);
     }
+}
+
+/// One of the columns of what [`Api::matrix`] gave.
+pub fn column<'a>(matrix: MatRef<'a>, col: usize) -> &'a [f64] {
+    // SAFETY: the column is contiguous and aligned, and no part of it is written.
+    unsafe { std::slice::from_raw_parts(matrix.raw().address_of(0, col) as *const f64, matrix.rows()) }
 }

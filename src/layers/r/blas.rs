@@ -13,6 +13,8 @@ pub struct Blas {
     gemm: usize,
     gemv: usize,
     syrk: usize,
+    /// LINPACK's least squares, which R holds itself.
+    pub qrls: usize,
 }
 
 fn array(matrix: MatRef) -> [Argument; 2] {
@@ -21,9 +23,9 @@ fn array(matrix: MatRef) -> [Argument; 2] {
 
 impl Blas {
     pub fn of(r: Library) -> Option<Self> {
-        let [gemm, gemv, syrk] =
-            ["dgemm_", "dgemv_", "dsyrk_"].map(|symbol| rebinding::routed(symbol).or_else(|| r.any_symbol(symbol)));
-        Some(Self { gemm: gemm?, gemv: gemv?, syrk: syrk? })
+        let [gemm, gemv, syrk, qrls] = ["dgemm_", "dgemv_", "dsyrk_", "dqrls_"]
+            .map(|symbol| rebinding::routed(symbol).or_else(|| r.any_symbol(symbol)));
+        Some(Self { gemm: gemm?, gemv: gemv?, syrk: syrk?, qrls: qrls? })
     }
 
     /// `c = a b`, or with `adds`, `c += a b`. Without `b`, it is the transpose of `a`, and only the upper triangle is

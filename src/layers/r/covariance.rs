@@ -1,7 +1,7 @@
 //! `cov`, `var` and Pearson's `cor` of a large matrix with no missing value, by centring and a product.
 
-use super::api::{INTEGER, LOGICAL, REAL, Sexp};
-use super::{LAYER, R};
+use super::R;
+use super::api::{INTEGER, LOGICAL, REAL, Sexp, column};
 use crate::layers::is_worthwhile;
 use crate::layers::passes::Threads;
 use crate::matrix::{MatMut, MatRef, Op, Raw, Shape, ranges};
@@ -10,7 +10,6 @@ use std::ffi::c_char;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::slice;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// With fewer products in all, or fewer for each row, R's own loops take no longer than the passes here.
 const LEAST_TERMS: usize = 1 << 20;
@@ -23,32 +22,14 @@ const SPREADS: std::ops::Range<f64> = 1e-138..1e138;
 const PAIRWISE: i32 = 3;
 const LAST_USE: i32 = 5;
 
-type Routine = unsafe extern "C" fn(Sexp, Sexp, Sexp, Sexp) -> Sexp;
-static ORIGINALS: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
-
 unsafe extern "C" {
     fn dgettext(domain: *const c_char, message: *const c_char) -> *const c_char;
-}
-
-/// Each routine of stats, with ours and the place for its own.
-pub fn hooks() -> [(&'static str, usize, &'static AtomicUsize); 2] {
-    let ours: [Routine; 2] = [routine::<false>, routine::<true>];
-    [("cov", ours[0] as usize, &ORIGINALS[0]), ("cor", ours[1] as usize, &ORIGINALS[1])]
-}
-
-unsafe extern "C" fn routine<const IS_COR: bool>(x: Sexp, y: Sexp, na_use: Sexp, kendall: Sexp) -> Sexp {
-    // SAFETY: R calls this on its thread with protected arguments, and `ORIGINALS` has its own routine.
-    unsafe {
-        let original = std::mem::transmute::<usize, Routine>(ORIGINALS[usize::from(IS_COR)].load(Relaxed));
-        let answer = LAYER.get().and_then(|r| answer(r, IS_COR, [x, y, na_use, kendall]));
-        answer.unwrap_or_else(|| original(x, y, na_use, kendall))
-    }
 }
 
 /// # Safety
 /// This is R's thread, and the arguments are protected.
 #[allow(unsafe_op_in_unsafe_fn)]
-unsafe fn answer(r: &R, is_cor: bool, [x, given, na_use, kendall]: [Sexp; 4]) -> Option<Sexp> {
+pub unsafe fn covariance(r: &R, [x, given, na_use, kendall]: [Sexp; 4], is_cor: bool) -> Option<Sexp> {
     let (api, is_symmetric) = (&r.api, given == r.api.nil);
     let y = if is_symmetric { x } else { given };
     let sides =
@@ -81,11 +62,6 @@ unsafe fn answer(r: &R, is_cor: bool, [x, given, na_use, kendall]: [Sexp; 4]) ->
     }
     (api.unprotect)(3);
     warns.map(|_| result)
-}
-
-fn column<'a>(matrix: MatRef<'a>, col: usize) -> &'a [f64] {
-    // SAFETY: the column is contiguous and aligned, and no part of it is written.
-    unsafe { slice::from_raw_parts(matrix.raw().address_of(0, col) as *const f64, matrix.rows()) }
 }
 
 /// Runs `step` on each column of a column-major matrix of doubles.

@@ -4,8 +4,12 @@
 mod api;
 mod blas;
 mod covariance;
+mod distances;
+mod hooks;
 mod lapack;
+mod least_squares;
 mod products;
+mod transpose;
 
 use super::passes::Threads;
 use super::{Client, ClientLibrary, is_wanted};
@@ -129,12 +133,13 @@ pub fn install() {
         Client::R.note(name());
         let entries = (0..).map(|index| &mut *(table as *mut Primitive).add(index));
         for entry in entries.take_while(|entry| !entry.name.is_null()) {
-            products::hook(CStr::from_ptr(entry.name))
-                .inspect(|&(ours, kept)| replace(&mut entry.function, ours, kept));
+            if let Some(hook) = hooks::of_primitive(CStr::from_ptr(entry.name)) {
+                hook.install(&mut entry.function);
+            }
         }
-        for (name, ours, original) in covariance::hooks() {
+        for (name, hook) in hooks::of_stats() {
             if let Some(routine) = registered(&r.api, "stats", name) {
-                replace(&mut routine.function, ours, original);
+                hook.install(&mut routine.function);
             }
         }
         reach_linpack(&r.api, table);

@@ -1,44 +1,19 @@
 //! `%*%`, `crossprod` and `tcrossprod` of large, plain matrices. R scans both factors for NaN, and mirrors a symmetric
 //! result, on one thread.
 
+use super::R;
 use super::api::{REAL, Sexp};
-use super::{LAYER, R};
 use crate::layers::{is_worthwhile, passes::THREAD_BYTES};
 use crate::matrix::Op;
 use crate::residency::resident_exponent;
-use std::ffi::CStr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-type Primitive = unsafe extern "C" fn(Sexp, Sexp, Sexp, Sexp) -> Sexp;
-
-/// Each primitive, with what it does to its two factors.
-const PRIMITIVES: [(&CStr, [Op; 2], Primitive); 3] = [
-    (c"%*%", [Op::Plain, Op::Plain], primitive::<0>),
-    (c"crossprod", [Op::Transpose, Op::Plain], primitive::<1>),
-    (c"tcrossprod", [Op::Plain, Op::Transpose], primitive::<2>),
-];
-static ORIGINALS: [AtomicUsize; 3] = [const { AtomicUsize::new(0) }; 3];
-
-/// Our function for the primitive of this name, and the place for R's.
-pub fn hook(name: &CStr) -> Option<(usize, &'static AtomicUsize)> {
-    let index = PRIMITIVES.iter().position(|&(known, ..)| known == name)?;
-    Some((PRIMITIVES[index].2 as usize, &ORIGINALS[index]))
-}
-
-unsafe extern "C" fn primitive<const INDEX: usize>(call: Sexp, op: Sexp, arguments: Sexp, environment: Sexp) -> Sexp {
-    // SAFETY: R calls this on its thread with protected arguments, and `ORIGINALS` has its own function.
-    unsafe {
-        let original = std::mem::transmute::<usize, Primitive>(ORIGINALS[INDEX].load(Relaxed));
-        let answer = LAYER.get().and_then(|r| product(r, PRIMITIVES[INDEX].1, arguments));
-        answer.unwrap_or_else(|| original(call, op, arguments, environment))
-    }
-}
-
+/// `ops` says what the primitive does to each factor.
+///
 /// # Safety
 /// This is R's thread, and `arguments` is a protected pairlist.
 #[allow(unsafe_op_in_unsafe_fn)]
-unsafe fn product(r: &R, ops: [Op; 2], arguments: Sexp) -> Option<Sexp> {
+pub unsafe fn product(r: &R, arguments: Sexp, ops: [Op; 2]) -> Option<Sexp> {
     let (api, rest) = (&r.api, (r.api.cdr)(arguments));
     let (x, given) = ((api.car)(arguments), (api.car)(rest));
     let is_symmetric = given == api.nil && ops[0] != ops[1];
