@@ -13,6 +13,13 @@ pub fn thread_id() -> u32 {
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
 
+/// Its major and minor number.
+pub fn kernel_release() -> Option<(u32, u32)> {
+    let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").ok()?;
+    let mut numbers = release.split(|letter: char| !letter.is_ascii_digit()).map(|number| number.parse().ok());
+    numbers.next()?.zip(numbers.next()?)
+}
+
 /// Whether the process is set-uid or the like.
 pub fn is_privileged() -> bool {
     // SAFETY: getauxval only reads the process's auxiliary vector.

@@ -4,6 +4,7 @@
 //! are those of `linux/userfaultfd.h` and `linux/fs.h`, as arrays of their 64-bit fields.
 
 use crate::descriptor::Descriptor;
+use crate::os;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
@@ -24,9 +25,15 @@ const PAGE_IS_WPALLOWED: u64 = 1;
 const PAGE_IS_WRITTEN: u64 = 2;
 const PAGE_IS_PRESENT: u64 = 8;
 
+/// No table of pages covers less than this.
+const PAGE_TABLE_BYTES: usize = 2 << 20;
+/// Before this release, the kernel's short scan could call a page clean that was written and then swapped out.
+const SHORT_SCAN_RELEASE: (u32, u32) = (6, 9);
+
 pub struct Tracker {
     faults: Descriptor,
     pagemap: Descriptor,
+    has_short_scan: bool,
 }
 
 fn ioctl(descriptor: &Descriptor, request: u64, fields: &mut [u64]) -> io::Result<i32> {
@@ -57,7 +64,8 @@ impl Tracker {
         ioctl(&faults, UFFDIO_API, &mut [UFFD_API, UFFD_FEATURE_WP_UNPOPULATED | UFFD_FEATURE_WP_ASYNC, 0])
             .map_err(|_| "the kernel lacks userfaultfd's asynchronous write protection, which came with Linux 6.7")?;
         let pagemap = File::open("/proc/self/pagemap").and_then(|file| Descriptor::copy_of(&file));
-        Ok(Self { faults, pagemap: pagemap.map_err(|error| format!("cannot open /proc/self/pagemap ({error})"))? })
+        let pagemap = pagemap.map_err(|error| format!("cannot open /proc/self/pagemap ({error})"))?;
+        Ok(Self { faults, pagemap, has_short_scan: os::kernel_release() >= Some(SHORT_SCAN_RELEASE) })
     }
 
     /// False once the program has closed one of our descriptors.
@@ -75,12 +83,13 @@ impl Tracker {
         ioctl(&self.faults, UFFDIO_WRITEPROTECT, &mut [pages.start as u64, pages.len() as u64, is_on.into()]).is_ok()
     }
 
-    /// Whether no page is in one of the categories `any_of`, once those in `inverted` are turned round. A mapping that
-    /// is not registered counts as having one.
+    /// Whether no page is in `all_of` these categories and `any_of` those, once the `inverted` are turned round. A
+    /// mapping that is not registered counts as having one.
     fn finds_none(&self, pages: &Range<usize>, inverted: u64, [all_of, any_of]: [u64; 2]) -> bool {
         let (mut region, [start, end]) = ([0u64; 3], [pages.start as u64, pages.end as u64]);
         let found = region.as_mut_ptr() as u64;
-        let mut fields = [96, PM_SCAN_CHECK_WPASYNC, start, end, 0, found, 1, 1, inverted, all_of, any_of, any_of];
+        let mut fields =
+            [96, PM_SCAN_CHECK_WPASYNC, start, end, 0, found, 1, 1, inverted, all_of, any_of, all_of | any_of];
         ioctl(&self.pagemap, PAGEMAP_SCAN, &mut fields).is_ok_and(|regions| regions == 0) && fields[4] == end
     }
 
@@ -104,12 +113,31 @@ impl Tracker {
         self.covers(pages).then(|| self.set_protection(pages, false));
     }
 
-    /// Whether each page is as it was when it was protected. The scan does not see a hole between mappings, and a
-    /// kernel might not call a huge page written once it has been discarded. So every page must also be there.
+    /// Whether each page is as it was when it was protected. A discarded huge page does not count as written, so every
+    /// page must also be there.
     pub fn is_clean(&self, pages: &Range<usize>) -> bool {
-        self.finds_none(pages, PAGE_IS_PRESENT, [0, PAGE_IS_WRITTEN | PAGE_IS_PRESENT])
-            // SAFETY: with this flag, the call only looks for holes.
-            && unsafe { libc::msync(pages.start as _, pages.len(), libc::MS_ASYNC) } == 0
-            && self.register(pages)
+        self.finds_none(pages, PAGE_IS_PRESENT, [0, PAGE_IS_WRITTEN | PAGE_IS_PRESENT]) && self.is_ours(pages)
+    }
+
+    /// The same, several times as fast on small pages. The kernel has a short scan for written pages alone, which
+    /// passes over a missing table of pages. Reading a byte brings that table back, with pages that are not protected.
+    ///
+    /// # Safety
+    /// All the pages can be read.
+    pub unsafe fn is_readable_and_clean(&self, pages: &Range<usize>) -> bool {
+        if !self.has_short_scan {
+            return self.is_clean(pages);
+        }
+        for address in pages.clone().step_by(PAGE_TABLE_BYTES).chain([pages.end - 1]) {
+            // SAFETY: the caller vouches for it.
+            unsafe { (address as *const u8).read_volatile() };
+        }
+        self.finds_none(pages, 0, [PAGE_IS_WRITTEN, 0]) && self.is_ours(pages)
+    }
+
+    /// A scan sees neither a hole between mappings, nor who has registered them.
+    fn is_ours(&self, pages: &Range<usize>) -> bool {
+        // SAFETY: with this flag, the call only looks for holes.
+        (unsafe { libc::msync(pages.start as _, pages.len(), libc::MS_ASYNC) }) == 0 && self.register(pages)
     }
 }

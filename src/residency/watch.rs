@@ -74,7 +74,12 @@ impl Watch {
             // SAFETY: it lies on a page that holds a corner of the operand.
             part.is_empty() || before[part.start - start..part.end - start] == unsafe { bytes_at(part) }
         };
-        self.edges.iter().all(edge_is_same) && (pages.is_empty() || tracker.is_clean(&pages))
+        let is_clean = || match operand.is_contiguous() && operand.part() == Part::Full {
+            // SAFETY: each page holds some of the operand's elements.
+            true => unsafe { tracker.is_readable_and_clean(&pages) },
+            false => tracker.is_clean(&pages),
+        };
+        self.edges.iter().all(edge_is_same) && (pages.is_empty() || is_clean())
     }
 
     /// Every magnitude in the device's copy is below twice this power of two. `None` if there is no copy.
