@@ -93,7 +93,7 @@ pub fn dispatch(routine: &Arc<dyn Routine>, memory: &mut CallerMemory, query: &d
 fn offload(
     routine: &Arc<dyn Routine>,
     memory: &mut CallerMemory,
-    Plan { work, reused, .. }: &Plan,
+    plan @ Plan { work, reused, .. }: &Plan,
     engine: &Engine,
     decision: Decision,
     context: &Context,
@@ -105,7 +105,7 @@ fn offload(
         return decision.because(Reason::Busy).into();
     }
     let (machine, devices) = ((context.machine)(Some(engine.gpu_set())), decision.route.devices);
-    let threads = machine.copy_threads_for(work, settings);
+    let threads = machine.copy_threads_for(&plan.copied(), settings);
     let is_crowded = devices == 1 && threads + machine.cpu.threads > machine.cores;
     let limits = Limits { threads: (threads / devices).max(1), panel: settings.tile_dim, is_crowded };
     let budget = WaitBudget::new(settings.timeout, entry.wait() + predicted);

@@ -120,6 +120,11 @@ impl Costs<'_> {
 }
 
 impl Plan {
+    /// The work as the copy threads see it. The decision leaves out the upload of a matrix that is to be kept.
+    pub fn copied(&self) -> Work {
+        self.work.with_resident(bytes(self.reused.iter().filter(|it| !it.is_to_be_kept).map(|it| it.operand)))
+    }
+
     /// A call that the CPU wins only for now must not be remembered as the CPU's.
     pub fn explained(&self, decision: Decision) -> Decision {
         if self.needs_reuse && decision.reason == Reason::CpuFaster {
