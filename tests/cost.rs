@@ -40,6 +40,15 @@ fn crossover(routine: &str, sizes: &[i64], machine: &Machine) -> Option<i64> {
 }
 
 #[test]
+fn more_threads_do_not_shorten_a_syrk_of_low_order() {
+    let seconds =
+        |order, threads| decide("dsyrk", &[order, 20_000], &machine(threads, "h100"), "").cpu_seconds.unwrap();
+    assert_eq!(seconds(100, 16), seconds(100, 1));
+    assert!(seconds(100, 4) < seconds(100, 1) / 2.0 && seconds(200, 16) < seconds(200, 1) / 2.0);
+    assert_eq!(decide("dsyrk", &[100, 20_000], &machine(16, "h100"), "").reason, Reason::GpuFaster);
+}
+
+#[test]
 fn the_threshold_follows_the_shape_and_the_machine() {
     let server = machine(16, "h100");
     let on_server = crossover("dgemm", &[1], &server).unwrap();

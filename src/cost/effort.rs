@@ -7,6 +7,9 @@ use std::ops::Add;
 const MOST_STAGES: usize = 8;
 /// The CPU divides a product's result among its threads, in parts of at least this many elements.
 const ELEMENTS_PER_THREAD: f64 = 384.0;
+/// OpenBLAS runs syrk on one thread unless each would get this many of the result's rows, or there are this many in all.
+/// Its releases and kernels differ in both, and these are on the low side.
+const SYRK_ROWS: (f64, f64) = (8.0, 128.0);
 /// The CPU divides a solve's right-hand sides among its threads, in groups of at least this many.
 const SIDES_PER_THREAD: f64 = 8.0;
 /// LAPACK's block size for Householder reflectors.
@@ -37,13 +40,17 @@ pub(super) struct Stage {
     pub columns: f64,
     /// The most threads that the CPU can keep busy.
     most_threads: f64,
+    /// The order of a symmetric result.
+    order: Option<f64>,
     /// How many more times the CPU runs it.
     pub repeats: f64,
 }
 
 impl Stage {
     pub fn threads(&self, cpu: &CpuRates) -> f64 {
-        self.most_threads.min(cpu.threads as f64)
+        let threads = cpu.threads as f64;
+        let is_serial = self.order.is_some_and(|order| order < SYRK_ROWS.1.min(SYRK_ROWS.0 * threads));
+        if is_serial { 1.0 } else { self.most_threads.min(threads) }
     }
 }
 
@@ -60,14 +67,7 @@ pub struct Effort {
 impl Effort {
     pub fn of(algorithm: Algorithm, terms: f64, columns: f64) -> Self {
         let most_threads = algorithm.most_threads();
-        Self::default().with(Stage {
-            algorithm,
-            placement: Placement::Either,
-            terms,
-            columns,
-            most_threads,
-            repeats: 0.0,
-        })
+        Self::default().with(Stage { algorithm, terms, columns, most_threads, ..Stage::default() })
     }
 
     /// A product whose result has this many `elements`, each a sum of `length` terms.
@@ -84,20 +84,19 @@ impl Effort {
         Self::default().slowed(terms / UNBLOCKED_TERMS)
     }
 
-    /// Says whether the result of this product is a triangle.
-    pub fn symmetric(self, is: bool) -> Self {
-        if is { self.map(|stage| Stage { algorithm: Algorithm::SymmetricProduct, ..stage }) } else { self }
+    /// Says that the result of this product is a triangle.
+    pub fn symmetric(self, order: f64) -> Self {
+        self.map(|stage| Stage { algorithm: Algorithm::SymmetricProduct, order: Some(order), ..stage })
     }
 
     /// A number of triangular `solves` of this `order`, each for the same number of right-hand `sides`.
     pub fn solve(order: f64, sides: f64, solves: f64) -> Self {
         Self::default().with(Stage {
             algorithm: Algorithm::TriangularSolve,
-            placement: Placement::Either,
             terms: solves * order * order * sides / 2.0,
             columns: solves * order,
             most_threads: (sides / SIDES_PER_THREAD).max(1.0),
-            repeats: 0.0,
+            ..Stage::default()
         })
     }
 

@@ -104,7 +104,7 @@ fn order(stages: &[OldStage], operations: f64) -> f64 {
 fn work(stages: &[OldStage], precision: Precision, n: f64) -> Work {
     let effort = |stage: &OldStage| match stage.algorithm {
         Algorithm::Product => Effort::product(n * n, n),
-        Algorithm::SymmetricProduct => Effort::product(n * n / 2.0, n).symmetric(true),
+        Algorithm::SymmetricProduct => Effort::product(n * n / 2.0, n).symmetric(n),
         Algorithm::TriangularSolve => Effort::solve(n, n, 1.0),
         algorithm => Effort::of(algorithm, stage.terms * n.powi(3), n),
     };

@@ -83,7 +83,7 @@ const fn built_in(algorithm: Algorithm) -> Parameters {
     use Algorithm::*;
     let (costs, margin) = match algorithm {
         Product => ([1.0, 1.77, 1.0, 0.0, 18.9], 1.99),
-        SymmetricProduct => ([0.747, 3.29, 1.02, 0.0, 6.9], 1.87),
+        SymmetricProduct => ([0.755, 3.17, 1.02, 0.0, 6.9], 1.81),
         TriangularSolve => ([1.25, 6.62, 1.01, 0.212, 22.5], 2.55),
         Lu => ([0.699, 19.3, 1.5, 1.73, 106.0], 1.34),
         Condition => ([9.97, 0.501, 0.0, 0.819, 202.0], 1.26),

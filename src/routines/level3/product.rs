@@ -143,7 +143,11 @@ impl Product<Host> {
         let elements = self.c.stored_bytes() / self.c.precision().bytes() as f64;
         let effort = Effort::product(elements, (self.inner() * self.count) as f64);
         // OpenBLAS divides syr2k among its threads as it does gemm, and syrk in a slower way of its own.
-        effort.symmetric(self.symmetry == Symmetry::Result && self.count == 1)
+        if self.symmetry == Symmetry::Result && self.count == 1 {
+            effort.symmetric(self.c.rows() as f64)
+        } else {
+            effort
+        }
     }
 
     /// Whether nothing but a NaN in a factor can make the result other than finite, which raises no flag.
