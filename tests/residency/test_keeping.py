@@ -28,6 +28,12 @@ def test_a_matrix_is_sent_once_reuse_has_paid_for_it(tracked):
     assert re.fullmatch("c{2,12}gr+", steps(tracked, ITERATE.format("pass"), **AUTO))
 
 
+def test_all_the_copy_threads_send_a_matrix_that_is_kept(tracked):
+    count = "\nimport glob; print(sum(open(name).read() == 'offblas-copy\\n' for name in glob.glob('/proc/self/task/*/comm')))"
+    result = tracked.run(sys.executable, "-c", HEAD + ITERATE.format("pass") + count, **AUTO | {"OFFBLAS_COPY_THREADS": 2})
+    assert result.stdout == "1\n"
+
+
 @pytest.mark.parametrize("change", ["a += 1", "a[7, 1000] += 1"])
 def test_a_matrix_that_keeps_changing_stays_on_the_cpu(tracked, change):
     assert steps(tracked, ITERATE.format(change), **AUTO) == "c" * 20
@@ -106,3 +112,9 @@ def test_the_report_counts_and_forecasts_reuse(tracked, no_gpu):
         report = no_gpu.run(no_gpu.command, "run", "--report", "--profile", "h200", *program, via=None, trace=False)
         row = next(line for line in report.stderr.splitlines() if line.startswith("dgemv"))
         assert (re.split("  +", row)[-2].split()[0].strip("0.") != "") == gains, row
+
+
+def test_bench_keeps_only_the_matrices_of_level_2(tracked):
+    command = [tracked.command, "bench", "--quick", "--no-floor", "--only", "offblas", "dgemm:400", "dgemv:400"]
+    lines = tracked.run(*command, via=None, OFFBLAS_LOGFILE="stderr").stderr.splitlines()
+    assert {line.split()[1] for line in lines if " resident=" in line} == {"dgemv[gpu]"}

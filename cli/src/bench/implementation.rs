@@ -39,19 +39,24 @@ impl Implementation {
 
     /// One timing for each case, or none if NVBLAS is absent or cannot run.
     pub fn measure(self, cases: &[Case], nvblas: Option<&str>, manner: Manner) -> anyhow::Result<Vec<Timing>> {
-        let worker = |library: &Path| {
+        let worker_for = |library: &Path, cases: &[Case]| {
             let mut worker = worker(library, cases)?;
             worker.args(manner.quick.then_some("--quick")).args(manner.back_to_back.then_some("--back-to-back"));
             anyhow::Ok(worker)
         };
+        let worker = |library: &Path| worker_for(library, cases);
         let tunings = match self {
             Self::Openblas => return timings(&mut worker(OPENBLAS.as_ref())?),
-            // The calls are timed warm, so the start is not to be weighed against them.
             Self::Offblas => {
-                let mut worker = worker(&crate::launch::library()?)?;
-                // Each call has the same input, and is still to be timed with its copies.
-                let residency = (!cases.iter().any(Case::is_level2)).then_some(("OFFBLAS_RESIDENCY", "off"));
-                return timings(worker.env("OFFBLAS_GPU_START", "eager").envs(residency));
+                let library = crate::launch::library()?;
+                // The calls are timed warm, so the start is not to be weighed against them. Each has the same input,
+                // and all but those of Level 2 are still to be timed with their copies.
+                let time = |cases: &[Case]| {
+                    let residency = (!cases[0].is_level2()).then_some(("OFFBLAS_RESIDENCY", "off"));
+                    timings(worker_for(&library, cases)?.env("OFFBLAS_GPU_START", "eager").envs(residency))
+                };
+                let groups = cases.chunk_by(|one, next| one.is_level2() == next.is_level2());
+                return Ok(groups.map(time).collect::<anyhow::Result<Vec<_>>>()?.into_iter().flatten().collect());
             }
             Self::Nvblas => vec![String::new()],
             Self::NvblasTuned => {
