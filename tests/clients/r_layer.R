@@ -54,6 +54,8 @@ exact <- expression(
   t(structure(tall, class = "odd")), t(`attr<-`(tall, "dimnames", list(x = NULL, y = NULL))), t(array(a, c(n, n, 1))),
   t(`dim<-`(tall, c(x = 3000, y = 100))), aperm(`dim<-`(tall, c(x = 3000, y = 100))), aperm(named), aperm(dependent, 2:1),
   aperm(named, 1:2), aperm(named, resize = FALSE), aperm(named, c("item", "case")), aperm(tall, c(2L, 2L)), sweep(named, 2, 1:100),
+  diag(n), diag(response[1:n]), diag(c(2, NA, -0), 900, 700), diag(1:3 / 7, 700.9, 900L), diag(1:n), diag(1i, n), diag(numeric(), n),
+  diag(1, n, NA), diag(1, n, -n), diag(1, n, 3e9), diag(1, n, 0), diag(1, "800"), diag(1, n, NaN),
   dist(points), dist(points, "manhattan", diag = TRUE), dist(points, "maximum", upper = TRUE), dist(points, "canberra"),
   dist(points, "minkowski", p = 3), dist(points > 0), dist(round(points)), dist(t(a[, 1:40])), dist(tall[1:1100, 1]), dist(tall[1:2, ]),
   dist(set(points, 5, NA)), dist(set(points, 5:6, Inf)), dist(points * 1e200), dist(points[1, , drop = FALSE]), dist(points[, 0])

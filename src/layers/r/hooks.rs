@@ -1,7 +1,7 @@
 //! The functions that stand in R's tables. Each offers its call to the layer, and passes one that is declined to R's own.
 
 use super::api::Sexp;
-use super::{LAYER, covariance, distances, least_squares, products, transpose};
+use super::{LAYER, covariance, diagonal, distances, least_squares, products, transpose};
 use crate::matrix::Op::{Plain, Transpose};
 use std::convert::identity;
 use std::ffi::CStr;
@@ -47,6 +47,7 @@ pub fn of_primitive(name: &CStr) -> Option<Hook> {
         b"tcrossprod" => hook!(products::product, pairlist, [Plain, Transpose]),
         b"t.default" => hook!(transpose::t, pairlist),
         b"aperm" => hook!(transpose::aperm, pairlist),
+        b"diag" => hook!(diagonal::diag, pairlist),
         _ => return None,
     })
 }

@@ -4,6 +4,7 @@
 mod api;
 mod blas;
 mod covariance;
+mod diagonal;
 mod distances;
 mod hooks;
 mod lapack;
