@@ -2,8 +2,8 @@
 
 use offblas_core::config::{Config, Environment, Mode, Role, Settings};
 use offblas_core::cost::{
-    self, Admission, CpuRates, Decision, GpuRates, Gpus, Machine, ParameterTable, Profile, Reason, StartupAccount,
-    Strategy,
+    self, Admission, CpuRates, Decision, GpuRates, Gpus, Investment, Machine, ParameterTable, Profile, Reason,
+    ReuseAccount, ReuseCredit, StartupAccount, Strategy,
 };
 use offblas_core::device::Attributes;
 use offblas_core::device::emulated::board;
@@ -46,6 +46,23 @@ fn more_threads_do_not_shorten_a_syrk_of_low_order() {
     assert_eq!(seconds(100, 16), seconds(100, 1));
     assert!(seconds(100, 4) < seconds(100, 1) / 2.0 && seconds(200, 16) < seconds(200, 1) / 2.0);
     assert_eq!(decide("dsyrk", &[100, 20_000], &machine(16, "h100"), "").reason, Reason::GpuFaster);
+}
+
+/// The calls, each of which would save `saving`, before a new matrix of these `bytes` is kept.
+fn calls_until_kept(account: &mut ReuseAccount, bytes: f64, saving: f64) -> usize {
+    let (mut credit, investment) =
+        (ReuseCredit::default(), Investment { bytes, is_watched: false, is_uploaded: false });
+    (1..).find(|_| account.admit(&mut credit, saving, investment, &GpuRates::BEST_CASE)).unwrap()
+}
+
+#[test]
+fn a_matrix_that_repays_its_upload_pays_for_one_more_of_its_size_and_for_no_other() {
+    let mut account = ReuseAccount::default();
+    let (large, small) = (calls_until_kept(&mut account, 1e9, 5e-3), calls_until_kept(&mut account, 1e7, 1e-4));
+    account.repay(1e9, 100.0, &GpuRates::BEST_CASE);
+    assert!(calls_until_kept(&mut account, 1e7, 1e-4) > 5 * small);
+    assert!(large > 2 && calls_until_kept(&mut account, 1e9, 5e-3) == 1);
+    assert!(calls_until_kept(&mut account, 1e9, 5e-3) > 5 * large);
 }
 
 #[test]

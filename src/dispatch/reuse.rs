@@ -3,7 +3,7 @@
 use super::{Context, admission, lifecycle};
 use crate::caller::Arrays;
 use crate::config::{Choice, Mode, Residency};
-use crate::cost::{self, Decision, Investment, Machine, Reason, Work};
+use crate::cost::{self, Decision, GpuRates, Investment, Machine, Reason, Work};
 use crate::device;
 use crate::matrix::{Access, Matrix, Raw};
 use crate::residency::{self, Reused, Standing, Table};
@@ -60,7 +60,8 @@ pub unsafe fn plan(routine: &dyn Routine, arrays: &Arrays, context: &Context) ->
         return Plan { repeated_bytes: repeated.unwrap_or(0.0) as u64, ..plain };
     }
     let machine = (context.machine)(gpu_set.and_then(Result::ok).filter(|_| admission::is_surveyed()));
-    let costs = Costs { work, machine, context };
+    let Ok(gpus) = machine.gpus else { return plain };
+    let costs = Costs { work, machine, gpu: gpus.rates, context };
     let (without, best) = (costs.with(0.0), costs.with(bytes(operands.iter().copied())));
     let is_chosen = settings.zero_copy == Choice::On || (context.mode == Mode::Gpu && without.route.devices > 1);
     let could_gain = best.reason.is_gpu() && seconds(&best) <= seconds(&without) && !is_chosen;
@@ -74,6 +75,7 @@ pub unsafe fn plan(routine: &dyn Routine, arrays: &Arrays, context: &Context) ->
 struct Costs<'a> {
     work: Work,
     machine: Machine<'static>,
+    gpu: GpuRates,
     context: &'a Context<'a>,
 }
 
@@ -99,14 +101,16 @@ impl Costs<'_> {
         let resident = bytes(reused.iter().map(|reused| reused.operand));
         let more = bytes(repeated.iter().map(|&(operand, _)| operand));
         let now = self.with(resident);
-        table.account.repay(seconds(without) - seconds(&now));
+        for bytes in reused.iter().map(|reused| reused.operand.stored_bytes()) {
+            table.account.repay(bytes, (seconds(without) - seconds(&now)) * bytes / resident, &self.gpu);
+        }
         for (operand, watch) in repeated {
             let saving = (seconds(&now) - seconds(&self.with(resident + more))) * operand.stored_bytes() / more;
             let (bytes, is_uploaded) = (operand.stored_bytes(), now.reason.is_gpu());
             let investment = Investment { bytes, is_watched: watch.is_some(), is_uploaded };
             let is_due = is_checked || self.context.mode == Mode::Gpu || {
-                let account = table.credit(operand).zip(self.machine.gpus.ok()).filter(|_| saving > 0.0);
-                account.is_some_and(|((credit, account), gpus)| account.admit(credit, saving, investment, &gpus.rates))
+                let account = table.credit(operand).filter(|_| saving > 0.0);
+                account.is_some_and(|(credit, account)| account.admit(credit, saving, investment, &self.gpu))
             };
             // Unless it is free, the upload waits for the kernel to find the matrix unchanged once.
             // SAFETY: the caller vouches for the operand.
