@@ -21,7 +21,8 @@ from common import BUILD, COMMAND, HERE, markdown, scratch
 FORMAT_VERSION = 1
 # The normal equations of a square matrix lose half the digits.
 TOLERANCE = 1e-5
-HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+# What `offblas run` sets, and what would help OpenBLAS alone too.
+TUNING = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "OPENBLAS_THREAD_TIMEOUT": "24"}
 PYTHON_IMPORTS = "import sklearn.decomposition, sklearn.gaussian_process, sklearn.linear_model"
 R_IMPORTS = "invisible(loadNamespace('mgcv'))"
 LEAST_MEAN, LEAST_GAIN = 3, 0.97
@@ -99,6 +100,19 @@ def agree(first: Run, second: Run) -> bool:
     return len(words[0]) == len(words[1]) > 0 and all(map(is_close, *words))
 
 
+def median(runs: list[Run]) -> Run:
+    middle = sorted(runs, key=lambda run: run["seconds"])[len(runs) // 2]
+    return middle | {"all_seconds": [run["seconds"] for run in runs]}
+
+
+def compare(command: list[str], count: int, earlier: Runs) -> Runs:
+    """The two sides take turns. A run with another answer stands for offblas, so that it cannot go unnoticed."""
+    pairs = [(earlier.get("openblas") or measure(command), on_offblas(command)) for _ in range(count)]
+    wrong = [ours for theirs, ours in pairs if not agree(theirs, ours)]
+    plain = earlier or {"openblas": median([theirs for theirs, _ in pairs])}
+    return plain | {"offblas": median(wrong or [ours for _, ours in pairs])}
+
+
 def gain(runs: Runs, side: str = "offblas") -> float:
     return float(runs["openblas"]["seconds"] / runs[side]["seconds"])
 
@@ -143,16 +157,19 @@ def parse_options() -> argparse.Namespace:
         "names", nargs="*", metavar="name", help=f"of {', '.join(PROGRAMS)} (default: the first twelve)"
     )
     parser.add_argument("-o", "--output", type=Path, help="write every figure to this file, as JSON")
+    parser.add_argument("--runs", type=int, default=1, help="take the median of so many runs on each side")
     parser.add_argument("--reuse", type=Path, metavar="FILE", help="take OpenBLAS's runs from an earlier output")
     parser.add_argument(
         "--huge-pages",
         action=argparse.BooleanOptionalAction,
         default=True,
-        help="also run OpenBLAS on huge pages, without offblas",
+        help="also run OpenBLAS once without offblas, but with its huge pages and thread timeout",
     )
     options = parser.parse_args()
     if sys.argv[1] != options.build:
         parser.error("the build folder comes first")
+    if options.runs < 1:
+        parser.error("--runs must be at least 1")
     if unknown := [name for name in options.names if name not in PROGRAMS]:
         parser.error(f"there is no program {unknown[0]}; those are {', '.join(PROGRAMS)}")
     return options
@@ -161,7 +178,8 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     options = parse_options()
     earlier = json.loads(options.reuse.read_text())["programs"] if options.reuse else {}
-    os.environ.pop("GLIBC_TUNABLES", None)
+    for variable in TUNING:
+        os.environ.pop(variable, None)
     result = {"version": FORMAT_VERSION, "date": time.strftime("%Y-%m-%d", time.gmtime())}
     result |= {"build": host.build(BUILD), "host": host.machine(BUILD)}
     commands = {name: command_of(name) for name in options.names or SUITE}
@@ -170,17 +188,16 @@ def main() -> int:
         measure([client, *(["-c", PYTHON_IMPORTS] if client == sys.executable else ["-e", R_IMPORTS])])
     programs: dict[str, Runs] = {}
     for name, command in commands.items():
-        plain = earlier.get(name) or {"openblas": measure(command)}
-        if options.huge_pages and "huge_pages" not in plain:
-            plain["huge_pages"] = measure(command, **HUGE_PAGES)
-        programs[name] = plain | {"offblas": on_offblas(command)}
+        programs[name] = compare(command, options.runs, earlier.get(name, {}))
+        if options.huge_pages and "huge_pages" not in programs[name]:
+            programs[name]["huge_pages"] = measure(command, **TUNING)
         print(f"{name}: {gain(programs[name]):.2f}×, {programs[name]['offblas']['costliest']}", file=sys.stderr)
         if options.output:
             options.output.write_text(json.dumps(result | {"programs": programs}, indent=1) + "\n")
     print(*markdown(table(programs)), sep="\n")
     if options.huge_pages:
         alone, most = mean_gain(programs, "huge_pages"), max(map(growth, programs.values()))
-        print(f"Huge pages alone gain {alone:.2f} times, and raise peak memory at most {most:.2f} times.")
+        print(f"Huge pages and the thread timeout alone gain {alone:.2f} times, and raise peak memory at most {most:.2f} times.")
     for problem in problems(programs):
         print(problem, file=sys.stderr)
     return 1 if problems(programs) else 0
