@@ -29,6 +29,8 @@ RUN apt-get update \
 ENV LD_PRELOAD=/usr/lib/offblas/liboffblas.so
 # Large arrays on huge pages take far fewer page faults. The base image's own tunables come later, so they win.
 ENV GLIBC_TUNABLES=glibc.malloc.hugetlb=1${GLIBC_TUNABLES:+:$GLIBC_TUNABLES}
+# OpenBLAS's idle threads would spin for a tenth of a second, on cores that the other wheel's OpenBLAS needs.
+ENV OPENBLAS_THREAD_TIMEOUT=${OPENBLAS_THREAD_TIMEOUT:-24}
 
 FROM base AS r-without-bindings
 RUN apt-get update \

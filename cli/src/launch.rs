@@ -74,3 +74,12 @@ pub fn use_huge_pages(command: &mut Command) {
         command.env("GLIBC_TUNABLES", tunables);
     }
 }
+
+/// Has OpenBLAS's idle threads sleep after 2^24 clock ticks, or some 8 ms, unless the user has chosen a time. They would
+/// spin 16 times as long, on cores that our threads need, or those of a second OpenBLAS such as SciPy's beside NumPy's.
+pub fn shorten_spinning(command: &mut Command) {
+    const VARIABLE: &str = "OPENBLAS_THREAD_TIMEOUT";
+    if env::var_os(VARIABLE).is_none() {
+        command.env(VARIABLE, "24");
+    }
+}

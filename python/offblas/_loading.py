@@ -7,7 +7,8 @@ import os
 import sys
 from pathlib import Path
 
-# The variables that `enable` has set for workers, each with its value before and after.
+_TIMEOUT = "OPENBLAS_THREAD_TIMEOUT"
+# The variables that `enable` has set, each with its value before and after.
 _changed: dict[str, tuple[str | None, str]] = {}
 
 
@@ -20,8 +21,11 @@ def enable() -> None:
     """Routes the linear algebra of this process, and of the workers that it starts from now on, through offblas.
 
     It may be called before or after NumPy is imported. It also puts large allocations on huge pages, unless the
-    setting HUGE_PAGES is off.
+    setting HUGE_PAGES is off, and has the idle threads of an OpenBLAS that is loaded later sleep sooner.
     """
+    if _TIMEOUT not in os.environ:
+        os.environ[_TIMEOUT] = "24"
+        _changed[_TIMEOUT] = None, os.environ[_TIMEOUT]
     if not _reached_from(None) and not _numpy_uses_the_system_library():
         ctypes.CDLL(str(library_path()), mode=os.RTLD_GLOBAL)
     if _reached_from(str(library_path())):

@@ -55,6 +55,16 @@ def test_enable_reaches_what_is_already_imported_and_disable_undoes_it(python, e
     either.assert_routed(python(script, interpreter=python_with_numpy(interpreter)), ["dgemm", "dpotrf"])
 
 
+def test_enable_shortens_the_spinning_of_an_openblas_that_is_loaded_later(python):
+    script = """
+        import ctypes, os
+        os.environ.pop("OPENBLAS_THREAD_TIMEOUT", None)
+        offblas.enable()
+        print(ctypes.CDLL("libopenblas.so.0").openblas_thread_timeout())
+    """
+    assert python(script).stdout == "24\n"
+
+
 def test_the_cell_magic_reports_by_function(python, either, on_gpu):
     if on_gpu:
         pytest.skip("IPython is tested on the emulated device")

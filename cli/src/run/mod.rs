@@ -51,6 +51,7 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     if Config::load(&Environment::of_process(), Role::Preload).settings.huge_pages.or(true) {
         launch::use_huge_pages(&mut command);
     }
+    launch::shorten_spinning(&mut command);
     if options.p2p == "off" {
         command.envs(WITHOUT_PEER_ACCESS);
     }
