@@ -17,8 +17,8 @@ const HERMITIAN: u8 = 1;
 const MULTIPLY: u8 = 2;
 const SOLVE: u8 = 3;
 
-/// cuBLAS's trmv takes this long for each row, far more than reading it does.
-const TRMV_ROW_SECONDS: f64 = 0.15e-6;
+/// A triangular product takes the GPU this long for each row, far more than reading it does.
+const TRMV_ROW_SECONDS: f64 = 0.07e-6;
 
 /// `y = alpha op(A) x + beta y`
 pub type Gemv = Call<GENERAL>;
@@ -126,8 +126,8 @@ impl<const FORM: u8> Driver for Call<FORM> {
         let (side, op, unit, b) = (Side::Left, self.op, self.unit, self.load(steps, self.x)?);
         let (alpha, beta) = (self.conjugated(self.alpha), self.conjugated(self.beta));
         let c = match FORM {
-            MULTIPLY | SOLVE => b,
-            _ if beta == Scalar::ZERO => steps.like(Op::Plain, self.y.stored)?,
+            SOLVE => b,
+            _ if FORM == MULTIPLY || beta == Scalar::ZERO => steps.like(Op::Plain, self.y.stored)?,
             _ => self.load(steps, self.y)?,
         };
         steps.launch(match FORM {

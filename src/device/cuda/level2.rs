@@ -1,4 +1,5 @@
 //! Kernels on a single vector. cuBLAS's gemm finds its own way to gemv, but the other Level 3 routines do not.
+//! Its trmv is left out, since trmm takes half as long even for one column.
 
 use super::blas::Blas;
 use super::parameters::{at, diagonal, fill, int, op};
@@ -21,12 +22,6 @@ pub unsafe fn launch(blas: &Blas, kernel: &Kernel) -> Result<bool> {
             call_in!(p, cublas::[cublasSsymv_v2 cublasDsymv_v2 cublasChemv_v2 cublasZhemv_v2](
                 blas.handle(p)?, fill(a), int(a.rows())?, alpha.as_ptr(), at(a), int(a.ld())?, at(b), 1,
                 beta.as_ptr(), at(c), 1
-            ))
-        }
-        Kernel::Trmm { side: Side::Left, alpha: Scalar::ONE, op: op_a, unit, a, b, c } if b.cols() == 1 && b == c => {
-            let p = a.precision();
-            call_in!(p, cublas::[cublasStrmv_v2 cublasDtrmv_v2 cublasCtrmv_v2 cublasZtrmv_v2](
-                blas.handle(p)?, fill(a), op(op_a), diagonal(unit), int(a.rows())?, at(a), int(a.ld())?, at(b), 1
             ))
         }
         Kernel::Trsm { side: Side::Left, alpha: Scalar::ONE, op: op_a, unit, a, b } if b.cols() == 1 => {
