@@ -197,7 +197,8 @@ def main() -> int:
     print(*markdown(table(programs)), sep="\n")
     if options.huge_pages:
         alone, most = mean_gain(programs, "huge_pages"), max(map(growth, programs.values()))
-        print(f"Huge pages and the thread timeout alone gain {alone:.2f} times, and raise peak memory at most {most:.2f} times.")
+        print(f"Huge pages and the thread timeout alone gain {alone:.2f} times.")
+        print(f"They raise peak memory at most {most:.2f} times.")
     for problem in problems(programs):
         print(problem, file=sys.stderr)
     return 1 if problems(programs) else 0

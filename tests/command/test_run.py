@@ -104,7 +104,9 @@ def test_huge_pages_join_the_users_own_tunables(no_gpu, own, setting, expected):
     assert (result.stdout, result.stderr) == (expected + "\n", "")
 
 
-@pytest.mark.parametrize("own, expected", [(["-u", "OPENBLAS_THREAD_TIMEOUT"], "24"), (["OPENBLAS_THREAD_TIMEOUT=28"], "28")])
+@pytest.mark.parametrize(
+    "own, expected", [(["-u", "OPENBLAS_THREAD_TIMEOUT"], "24"), (["OPENBLAS_THREAD_TIMEOUT=28"], "28")]
+)
 def test_openblas_spins_briefly_unless_the_user_has_chosen(no_gpu, own, expected):
     result = no_gpu.run("env", *own, no_gpu.command, "run", "printenv", "OPENBLAS_THREAD_TIMEOUT", via=None)
     assert result.stdout == expected + "\n"

@@ -29,9 +29,9 @@ def test_a_matrix_is_sent_once_reuse_has_paid_for_it(tracked):
 
 
 def test_all_the_copy_threads_send_a_matrix_that_is_kept(tracked):
-    count = "\nimport glob; print(sum(open(name).read() == 'offblas-copy\\n' for name in glob.glob('/proc/self/task/*/comm')))"
-    result = tracked.run(sys.executable, "-c", HEAD + ITERATE.format("pass") + count, **AUTO | {"OFFBLAS_COPY_THREADS": 2})
-    assert result.stdout == "1\n"
+    script = HEAD + ITERATE.format("pass") + "\nimport os; os.system(f'cat /proc/{os.getpid()}/task/*/comm')"
+    result = tracked.run(sys.executable, "-c", script, **AUTO | {"OFFBLAS_COPY_THREADS": 2})
+    assert result.stdout.count("offblas-copy") == 1
 
 
 @pytest.mark.parametrize("change", ["a += 1", "a[7, 1000] += 1"])
