@@ -54,6 +54,11 @@ fn is_worthwhile(size: usize, least: usize) -> bool {
     control::is_enabled() && (size >= least || control::mode(build().role) == Mode::Gpu)
 }
 
+/// Likewise for a call that leads to no BLAS call, and so must not have the settings read.
+fn is_large(size: usize, least: usize) -> bool {
+    size >= least && control::is_enabled()
+}
+
 /// The CPU library of a client, as code at `caller` reaches it by `symbol`.
 struct ClientLibrary {
     symbol: Symbol,
@@ -84,7 +89,8 @@ impl ClientLibrary {
 
     /// A client that has limited its BLAS to few threads gets no more from us.
     fn threads(&self) -> passes::Threads {
-        passes::Threads(control::copy_threads(build().role, self.provider()))
+        let early = control::copy_threads_before_first_call(build().role);
+        passes::Threads(early.unwrap_or_else(|| control::copy_threads(build().role, self.provider())))
     }
 }
 

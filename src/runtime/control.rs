@@ -1,13 +1,15 @@
 //! What a running program can ask of the library.
 
 use super::explain::{self, Explanation};
+use super::host::Host;
 use super::state::State;
-use crate::config::{Mode, Role};
+use crate::config::{Config, Environment, Mode, Role, Settings};
 use crate::cost::{Machine, Reason};
 use crate::cpu::{self, Provider};
 use crate::device;
 use crate::dispatch::{self, Status};
 use crate::routines::example::Example;
+use once_cell::race::OnceBox;
 use std::path::Path;
 
 pub use super::state::{is_enabled, set_enabled};
@@ -20,6 +22,17 @@ pub fn mode(role: Role) -> Mode {
 pub fn copy_threads(role: Role, provider: &Provider) -> usize {
     let state = State::get(role);
     state.host().machine(Some(provider), None, &state.settings).copy_threads(&state.settings)
+}
+
+/// The same, if no BLAS call has been made. The program may still change the settings, so this reads a copy of its own.
+pub fn copy_threads_before_first_call(role: Role) -> Option<usize> {
+    static EARLY: OnceBox<(Host, Option<Provider>, Settings)> = OnceBox::new();
+    let read = || {
+        let settings = Config::load(&Environment::of_process(), role).settings;
+        Box::new((Host::examine(&[], &settings).0, cpu::default_provider(|_| None), settings))
+    };
+    let (host, provider, settings) = (!State::is_read()).then(|| EARLY.get_or_init(read))?;
+    Some(host.machine(provider.as_ref(), None, settings).copy_threads(settings))
 }
 
 /// Returns the previous mode.

@@ -31,6 +31,7 @@ pub struct State {
     library_refused: AtomicBool,
 }
 
+static STATE: OnceBox<State> = OnceBox::new();
 /// The program has switched offblas off, so every call is passed on as a small one is.
 static IS_DISABLED: AtomicBool = AtomicBool::new(false);
 
@@ -54,8 +55,11 @@ fn report_panic(panic: &PanicHookInfo) {
 }
 
 impl State {
+    pub fn is_read() -> bool {
+        STATE.get().is_some()
+    }
+
     pub fn get(role: Role) -> &'static Self {
-        static STATE: OnceBox<State> = OnceBox::new();
         loop {
             if let Some(state) = STATE.get() {
                 return state;

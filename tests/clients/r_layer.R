@@ -57,7 +57,7 @@ exact <- expression(
   diag(n), diag(response[1:n]), diag(c(2, NA, -0), 900, 700), diag(1:3 / 7, 700.9, 900L), diag(1:n), diag(1i, n), diag(numeric(), n),
   diag(1, n, NA), diag(1, n, -n), diag(1, n, 3e9), diag(1, n, 0), diag(1, "800"), diag(1, n, NaN),
   dist(points), dist(points, "manhattan", diag = TRUE), dist(points, "maximum", upper = TRUE), dist(points, "canberra"),
-  dist(points, "minkowski", p = 3), dist(points > 0), dist(round(points)), dist(t(a[, 1:40])), dist(tall[1:1100, 1]), dist(tall[1:2, ]),
+  dist(points, "minkowski", p = 3), dist(points > 0), dist(matrix(rpois(3717, 3), 531)), dist(t(a[, 1:40])), dist(tall[1:1100, 1]), dist(tall[1:2, ]),
   dist(set(points, 5, NA)), dist(set(points, 5:6, Inf)), dist(points * 1e200), dist(points[1, , drop = FALSE]), dist(points[, 0])
 )
 is_exact <- rep(c(FALSE, TRUE), c(length(cases), length(exact)))

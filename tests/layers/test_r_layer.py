@@ -29,6 +29,12 @@ def test_cov_is_a_product_unless_the_layers_are_off(forced, setting):
     assert result.trace == ({Line("dsyrk", "gpu", "mode-gpu"): 1} if setting == "auto" else {})
 
 
+def test_settings_can_still_be_changed_after_work_that_calls_no_blas(forced):
+    script = """x <- list(t(diag(3)), t(diag(900)), sweep(diag(900), 2, 1), dist(diag(200)))
+        Sys.setenv(OFFBLAS_MODE = "cpu"); y <- diag(300) %*% diag(300)"""
+    assert forced.run(need("Rscript"), "-e", script).trace == {Line("dgemm", "cpu", "mode-cpu"): 1}
+
+
 def test_qr_is_reached_in_an_r_that_binds_its_own_symbols(either, tmp_path):
     """As Ubuntu's does. Here a copy of the library is given the tag DT_SYMBOLIC."""
     original = Path(either.run(need("R"), "RHOME", via=None).stdout.strip()) / "lib/libR.so"

@@ -2,7 +2,7 @@
 
 use super::R;
 use super::api::{INTEGER, REAL, Sexp};
-use crate::layers::{is_worthwhile, passes::THREAD_BYTES};
+use crate::layers::{is_large, passes::THREAD_BYTES};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// # Safety
@@ -17,17 +17,17 @@ pub unsafe fn diag(r: &R, arguments: Sexp) -> Option<Sexp> {
         _ => None,
     };
     let (x, rows, cols) = ((api.car)(arguments), side((api.car)(rest))?, side((api.car)((api.cdr)(rest)))?);
-    let suits = (api.type_of)(x) == REAL && (api.length)(x) > 0 && rows * cols > 0;
-    (suits && is_worthwhile(rows * cols, 2 * THREAD_BYTES / size_of::<f64>())).then_some(())?;
+    let suits = (api.type_of)(x) == REAL && (api.length)(x) > 0;
+    (suits && is_large(rows * cols, 2 * THREAD_BYTES / size_of::<f64>())).then_some(())?;
 
     let values = std::slice::from_raw_parts((api.reals)(x).cast::<f64>(), (api.length)(x));
     let result = (api.new_matrix)(REAL, rows as _, cols as _);
     let matrix = api.matrix(result, (rows, cols));
     let fill = AssertUnwindSafe(|| {
         r.threads().cover(cols, THREAD_BYTES.div_ceil(matrix.bytes() / cols), matrix.bytes(), |some| {
-            for (col, start) in some.map(|col| (col, matrix.address_of(0, col) as *mut f64)) {
-                start.write_bytes(0, rows);
-                (col < rows).then(|| start.add(col).write(values[col % values.len()]));
+            (matrix.address_of(0, some.start) as *mut f64).write_bytes(0, rows * some.len());
+            for col in some.start..some.end.min(rows) {
+                (matrix.address_of(col, col) as *mut f64).write(values[col % values.len()]);
             }
         });
     });

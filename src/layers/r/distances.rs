@@ -2,7 +2,7 @@
 
 use super::R;
 use super::api::{INTEGER, LIST, LOGICAL, REAL, Sexp, column};
-use crate::layers::is_worthwhile;
+use crate::layers::is_large;
 use crate::layers::passes::Threads;
 use crate::matrix::{MatRef, ranges};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,6 +10,8 @@ use std::slice;
 
 /// With fewer differences in all, R's own loops take under a millisecond.
 const LEAST_TERMS: usize = 1 << 19;
+/// With fewer points, too few sums can advance at once.
+const LEAST_POINTS: usize = 16;
 /// The distances between so many points and so many others stay in the cache while their sums grow.
 const TILE: (usize, usize) = (8, 256);
 
@@ -26,8 +28,8 @@ pub unsafe fn dist(r: &R, [x, method, attributes, _]: [Sexp; 4]) -> Option<Sexp>
     (matches!((api.type_of)(x), LOGICAL | INTEGER | REAL) && (api.type_of)(attributes) == LIST).then_some(())?;
     let ((n, p), method) = (api.sides(x).ok()??, (api.as_integer)(method));
     let pairs = n * n.saturating_sub(1) / 2;
-    let suits = pairs > 0 && p > 0 && matches!(method, EUCLIDEAN | MAXIMUM | MANHATTAN);
-    (suits && is_worthwhile(pairs.saturating_mul(p), LEAST_TERMS)).then_some(())?;
+    let suits = n >= LEAST_POINTS && matches!(method, EUCLIDEAN | MAXIMUM | MANHATTAN);
+    (suits && is_large(pairs.saturating_mul(p), LEAST_TERMS)).then_some(())?;
 
     let points = api.matrix((api.protect)((api.coerce)(x, REAL)), (n, p)).borrow();
     let is_finite = catch_unwind(AssertUnwindSafe(|| r.threads().magnitude(points).is_finite()));

@@ -2,7 +2,7 @@
 
 use super::R;
 use super::api::{INTEGER, LOGICAL, REAL, Sexp};
-use crate::layers::{is_worthwhile, passes::THREAD_BYTES};
+use crate::layers::{is_large, passes::THREAD_BYTES};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// # Safety
@@ -38,8 +38,7 @@ pub unsafe fn aperm(r: &R, arguments: Sexp) -> Option<Sexp> {
 unsafe fn transposed(r: &R, x: Sexp) -> Option<Sexp> {
     let api = &r.api;
     ((api.type_of)(x) == REAL).then_some(())?;
-    let length = (api.length)(x);
-    (length > 0 && is_worthwhile(length, THREAD_BYTES / size_of::<f64>())).then_some(())?;
+    is_large((api.length)(x), THREAD_BYTES / size_of::<f64>()).then_some(())?;
     let ((rows, cols), dimnames) = (api.sides(x).ok()??, (api.attribute)(x, api.dimnames));
     // R's releases and functions differ in what they keep of these.
     let has_named_sides = (api.attribute)((api.attribute)(x, api.dim), api.names) != api.nil;
