@@ -19,6 +19,13 @@ def holders_of(pipe):
     return found
 
 
+def wait_until(condition, failure):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline, failure
+        time.sleep(0.01)
+
+
 def helpers_at_exit(build, guest, driver_file, **variables):
     """Stops the guest in its last exit handler, and gives each helper's files and working directory."""
     command = [build.command, "run", guest, "pause-at-exit", driver_file]
@@ -27,15 +34,16 @@ def helpers_at_exit(build, guest, driver_file, **variables):
         assert process.stdout.readline() == "no child\n"
         own = [os.readlink(file) for file in Path(f"/proc/{process.pid}/fd").iterdir() if int(file.name) > 2]
         helpers = [helper for pipe in own if pipe.startswith("pipe:") for helper in holders_of(pipe)]
+        # Until a helper sleeps on its pipe, the loader may have a library open.
+        wait_until(
+            lambda: all("State:\tS" in (it / "status").read_text() for it in helpers), "the helper does not wait"
+        )
         found = [
             ({os.readlink(file) for file in (helper / "fd").iterdir()}, os.readlink(helper / "cwd"))
             for helper in helpers
         ]
         assert process.communicate(timeout=30)[0] == "" and process.returncode == 0
-    deadline = time.monotonic() + 30
-    while any((helper / "cwd").exists() for helper in helpers):
-        assert time.monotonic() < deadline, "the helper has outlived the program"
-        time.sleep(0.01)
+    wait_until(lambda: not any((helper / "cwd").exists() for helper in helpers), "the helper has outlived the program")
     return found
 
 
