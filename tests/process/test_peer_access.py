@@ -24,8 +24,9 @@ def test_the_program_is_told_of_no_peer_however_it_asks(mocked, tmp_path, compil
 
 def test_nccl_and_offblas_are_told_too(no_gpu):
     variables = no_gpu.run(no_gpu.command, "run", "--p2p", "off", "--", "env", via=None).stdout.splitlines()
-    told = {"NCCL_P2P_DISABLE=1", "NCCL_NVLS_ENABLE=0", "OFFBLAS_P2P=off"}
-    assert told <= set(variables) and told.isdisjoint(no_gpu.run("env").stdout.splitlines())
+    assert {"NCCL_P2P_DISABLE=1", "NCCL_NVLS_ENABLE=0", "OFFBLAS_P2P=off"} <= set(variables)
+    plain, ours = (set(re.findall(".*NCCL.*", no_gpu.run("env", via=via).stdout)) for via in (None, "preload"))
+    assert ours == plain
 
 
 def test_doctor_measures_each_pair_through_the_driver(mocked, tmp_path):
