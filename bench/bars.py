@@ -17,7 +17,7 @@ import overhead
 import same_bits
 import sweep
 import threads
-from common import BUILD, COMMAND, HERE, RUN, WARM, Row, bench, offloaded_routines, output, traced
+from common import BUILD, COMMAND, HERE, RUN, WARM, Row, bench, offloaded_routines, output, times_in, traced
 
 import residency
 
@@ -171,14 +171,10 @@ def beside_cupy() -> Iterator[Row]:
         print("CuPy was skipped: it is not installed", file=sys.stderr)
         return
     command, rival = [sys.executable, str(HERE / "clients.py")], {f"scipy.{name}": name for name in SCIPY_LAYER}
-    run, lacking = (
-        traced([*command, *CUPY], **WARM),
-        [] if hasattr(importlib.import_module("cupy").linalg, "eig") else ["eig"],
-    )
+    run = traced([*command, *CUPY], **WARM)
+    lacking = [] if hasattr(importlib.import_module("cupy").linalg, "eig") else ["eig"]
     plain = output([*command, "cupy", *(name for name in CUPY if name not in [*rival, *lacking])])
-    ours, cupy = (
-        {name: float(time) for name, time in map(str.split, text.splitlines())} for text in (run.output, plain)
-    )
+    ours, cupy = times_in(run.output), times_in(plain)
     for name, (most, routine) in CUPY.items():
         if theirs := cupy.get(rival.get(name, name)):
             ratio, measured = ours[name] / theirs, f"CuPy {theirs:.4g}, offblas {ours[name]:.4g} ms"
@@ -200,7 +196,7 @@ def slow_on_cpu() -> Iterator[Row]:
     """The calls of calls.py. OpenBLAS is stopped once it has taken five times as long, or a second."""
     command = ["R", "CMD", sys.executable, str(HERE / "calls.py"), "4096"]
     run = traced(command, **WARM)
-    ours = {name: float(time) for name, time in map(str.split, run.output.splitlines())}
+    ours = times_in(run.output)
     limits = [f"{name}={max(1, 5 * time / 1000)}" for name, time in ours.items()]
     for name, time, *stopped in map(str.split, output(command + limits).splitlines()):
         times = {"openblas": float(time), "offblas": ours[name]}

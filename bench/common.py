@@ -54,6 +54,11 @@ def output(command: Sequence[str], **variables: str) -> str:
     return subprocess.run(command, env=os.environ | variables, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def times_in(text: str) -> dict[str, float]:
+    """From lines of a name and a time."""
+    return {name: float(time) for name, time in map(str.split, text.splitlines())}
+
+
 def timed(command: Sequence[str], **variables: str) -> Run:
     start = time.perf_counter()
     text = output(command, **variables)

@@ -3,24 +3,24 @@
 import sys
 from collections.abc import Iterator
 
-from common import HERE, MOST, RUN, Row, output
+from common import HERE, RUN, Row, output, times_in
 
 COMMAND = [sys.executable, str(HERE / "iterations.py")]
 LEAST_GEMV_GAIN, MOST_OVERHEAD = 8, 1.05
 
 
-def times(command: list[str], **variables: str) -> dict[str, float]:
-    return {name: float(time) for name, time in map(str.split, output(command, **variables).splitlines())}
-
-
 def bars() -> Iterator[Row]:
-    plain, ours = (times([*prefix, *COMMAND, "unchanged"], OFFBLAS_GPU_START="eager") for prefix in ([], RUN))
+    plain, ours = (
+        times_in(output([*prefix, *COMMAND, "unchanged"], OFFBLAS_GPU_START="eager")) for prefix in ([], RUN)
+    )
     for name, time in ours.items():
-        gain, least = plain[name] / time, LEAST_GEMV_GAIN if name.startswith("dgemv") else round(1 / MOST, 2)
+        gain, least = plain[name] / time, LEAST_GEMV_GAIN if name.startswith("dgemv") else 1
         measured = f"openblas {plain[name]:.3g}, offblas {time:.3g} ms"
         yield Row(f"{name}, resident", measured, f"{gain:.1f}× openblas", f"{least}×", gain >= least)
     # They take turns, since the machine's speed drifts by more than the target.
-    runs = [[times(RUN + COMMAND, OFFBLAS_RESIDENCY=setting) for setting in ("off", "auto")] for _ in range(2)]
+    runs = [
+        [times_in(output(RUN + COMMAND, OFFBLAS_RESIDENCY=setting)) for setting in ("off", "auto")] for _ in range(2)
+    ]
     for name in runs[0][0]:
         off, on = (min(run[side][name] for run in runs) for side in (0, 1))
         measured, ratio = f"off {off:.4g}, on {on:.4g} ms", on / off
