@@ -24,8 +24,7 @@ def enable() -> None:
     setting HUGE_PAGES is off, and has the idle threads of an OpenBLAS that is loaded later sleep sooner.
     """
     if _TIMEOUT not in os.environ:
-        os.environ[_TIMEOUT] = "24"
-        _changed[_TIMEOUT] = None, os.environ[_TIMEOUT]
+        _set_until_disabled(_TIMEOUT, "24")
     if not _reached_from(None) and not _numpy_uses_the_system_library():
         ctypes.CDLL(str(library_path()), mode=os.RTLD_GLOBAL)
     if _reached_from(str(library_path())):
@@ -47,6 +46,11 @@ def disable() -> None:
             os.environ.update({} if before is None else {name: before})
 
 
+def _set_until_disabled(name: str, value: str) -> None:
+    _changed[name] = os.environ.get(name), value
+    os.environ[name] = value
+
+
 def _preload_in_workers(library: Path) -> None:
     # LD_PRELOAD is split at spaces, and the library path is not.
     has_space = " " in str(library)
@@ -54,8 +58,7 @@ def _preload_in_workers(library: Path) -> None:
     if library.name not in os.environ.get("LD_PRELOAD", "") and ":" not in str(library):
         for name, entry in entries.items():
             before = os.environ.get(name)
-            os.environ[name] = f"{before}:{entry}" if before else str(entry)
-            _changed[name] = before, os.environ[name]
+            _set_until_disabled(name, f"{before}:{entry}" if before else str(entry))
 
 
 def loaded() -> ctypes.CDLL:

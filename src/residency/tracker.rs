@@ -124,7 +124,7 @@ impl Tracker {
     ///
     /// # Safety
     /// All the pages can be read.
-    pub unsafe fn is_readable_and_clean(&self, pages: &Range<usize>) -> bool {
+    pub unsafe fn is_clean_by_short_scan(&self, pages: &Range<usize>) -> bool {
         if !self.has_short_scan {
             return self.is_clean(pages);
         }

@@ -76,7 +76,7 @@ impl Watch {
         };
         let is_clean = || match operand.is_contiguous() && operand.part() == Part::Full {
             // SAFETY: each page holds some of the operand's elements.
-            true => unsafe { tracker.is_readable_and_clean(&pages) },
+            true => unsafe { tracker.is_clean_by_short_scan(&pages) },
             false => tracker.is_clean(&pages),
         };
         self.edges.iter().all(edge_is_same) && (pages.is_empty() || is_clean())

@@ -32,26 +32,35 @@ pub unsafe fn dist(r: &R, [x, method, attributes, _]: [Sexp; 4]) -> Option<Sexp>
     (suits && is_large(pairs.saturating_mul(p), LEAST_TERMS)).then_some(())?;
 
     let points = api.matrix((api.protect)((api.coerce)(x, REAL)), (n, p)).borrow();
-    let is_finite = catch_unwind(AssertUnwindSafe(|| r.threads().magnitude(points).is_finite()));
-    let answer = is_finite.unwrap_or(false).then(|| (api.new_vector)(REAL, pairs)).filter(|&result| {
-        let all = slice::from_raw_parts_mut((api.reals)(result).cast(), pairs);
-        let compute = AssertUnwindSafe(|| match method {
-            EUCLIDEAN => fill(points, all, r.threads(), add_square, f64::sqrt),
-            MAXIMUM => fill(points, all, r.threads(), |most, gap| most.max(gap.abs()), |most| most),
-            _ => fill(points, all, r.threads(), |sum, gap| sum + gap.abs(), |sum| sum),
-        });
-        catch_unwind(compute).is_ok()
-    });
-    if let Some(result) = answer {
+    let answer = distances(r, points, pairs, method).map(|result| {
         let (result, names) = ((api.protect)(result), (api.attribute)(attributes, api.names));
         for index in 0..(api.length)(names) {
             let name = (api.symbol)((api.text)((api.string)(names, index)));
             (api.set_attribute)(result, name, (api.element)(attributes, index));
         }
         (api.unprotect)(1);
-    }
+        result
+    });
     (api.unprotect)(1);
     answer
+}
+
+/// A new vector of all the `pairs`' distances, unless a coordinate is missing or infinite.
+///
+/// # Safety
+/// This is R's thread, and the points are protected.
+#[allow(unsafe_op_in_unsafe_fn)]
+unsafe fn distances(r: &R, points: MatRef, pairs: usize, method: i32) -> Option<Sexp> {
+    let threads_if_finite = || Some(r.threads()).filter(|threads| threads.magnitude(points).is_finite());
+    let threads = catch_unwind(AssertUnwindSafe(threads_if_finite)).ok()??;
+    let result = (r.api.new_vector)(REAL, pairs);
+    let all = slice::from_raw_parts_mut((r.api.reals)(result).cast(), pairs);
+    let compute = AssertUnwindSafe(|| match method {
+        EUCLIDEAN => fill(points, all, threads, add_square, f64::sqrt),
+        MAXIMUM => fill(points, all, threads, |most, gap| most.max(gap.abs()), |most| most),
+        _ => fill(points, all, threads, |sum, gap| sum + gap.abs(), |sum| sum),
+    });
+    catch_unwind(compute).ok().map(|()| result)
 }
 
 /// C compilers fuse the two operations where every processor can, so R's sum is rounded once there.
