@@ -183,9 +183,10 @@ def main() -> int:
     result = {"version": FORMAT_VERSION, "date": time.strftime("%Y-%m-%d", time.gmtime())}
     result |= {"build": host.build(BUILD), "host": host.machine(BUILD)}
     commands = {name: command_of(name) for name in options.names or SUITE}
-    # Describing the host has read CUDA from disk, and this reads the clients.
+    # Describing the host has read CUDA from disk, and this reads the clients. Only some programs need these packages.
     for client in {command[0] for command in commands.values()}:
-        measure([client, *(["-c", PYTHON_IMPORTS] if client == sys.executable else ["-e", R_IMPORTS])])
+        imports = ["-c", PYTHON_IMPORTS] if client == sys.executable else ["-e", R_IMPORTS]
+        subprocess.run([client, *imports], capture_output=True, check=False)
     programs: dict[str, Runs] = {}
     for name, command in commands.items():
         programs[name] = compare(command, options.runs, earlier.get(name, {}))
