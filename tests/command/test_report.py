@@ -43,10 +43,16 @@ def test_the_wheels_routines_are_counted_and_the_parts_add_up(either):
         scipy.linalg.schur(a @ a)
         time.sleep(0.2)"""
     _, report = reported(either, sys.executable, "-c", script, EMULATED_START_TENTHS=2)
-    others, wall = calls(report["other_routines"]), report["wall"]
-    assert (others["dgemv"], others["dgees"]) == (50, 2) and "dgemm" in calls(report["routines"])
+    others, traced, wall = calls(report["other_routines"]), calls(report["routines"]), report["wall"]
+    assert (others.get("dgemv", 0) + traced.get("dgemv", 0), others["dgees"]) == (50, 2) and "dgemm" in traced
     assert wall.pop("seconds") == pytest.approx(sum(wall.values())) and wall["rest_seconds"] >= 0.2
     assert (wall["offloaded_seconds"] > 0) == (wall["start_and_exit_seconds"] > 0) == (either.route == "gpu")
+
+
+def test_a_level_2_call_is_counted_once_whatever_its_size(no_gpu):
+    script = "import numpy\nfor n in [3000] * 2 + [10] * 3:\n    numpy.ones((n, n)) @ numpy.ones(n)"
+    _, report = reported(no_gpu, sys.executable, "-c", script)
+    assert (calls(report["other_routines"])["dgemv"], calls(report["routines"])["dgemv"]) == (3, 2)
 
 
 def test_a_script_of_only_other_routines_gets_a_table(no_gpu):

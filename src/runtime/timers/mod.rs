@@ -180,6 +180,10 @@ unsafe extern "C-unwind" fn timed(index: usize, registers: &mut Registers) {
     if !matches!(SCOPE.get(), Scope::Program) || dispatch::on_own_thread() {
         call();
     } else if let (start, Scope::Timed(traced)) = (Instant::now(), within(Scope::Timed(Duration::ZERO), call)) {
+        // The trace has counted a large Level 2 call already.
+        if !traced.is_zero() && Name::parse(timer.routine).is_some() {
+            return;
+        }
         let own = start.elapsed().saturating_sub(traced).as_nanos() as u64;
         timer.calls.fetch_add(1, Relaxed);
         if Duration::from_nanos(timer.nanoseconds.fetch_add(own, Relaxed) + own) >= SENT_FROM {
