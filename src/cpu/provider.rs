@@ -65,6 +65,8 @@ pub struct Provider {
     pub is_r: bool,
     /// It is the package stats, of R 4.1 or later.
     pub is_recent_stats: bool,
+    /// It takes its scalars by value.
+    pub is_cblas: bool,
     /// Those of the BLAS that it stands on.
     pub kernels: Kernels,
     spelling: Spelling,
@@ -83,6 +85,7 @@ impl Provider {
         width: Width::Bits32,
         is_r: true,
         is_recent_stats: true,
+        is_cblas: false,
         kernels: Kernels::Tuned,
         spelling: Spelling::PLAIN,
         thread_count: None,
@@ -160,6 +163,7 @@ impl Provider {
             width,
             is_r,
             is_recent_stats,
+            is_cblas: symbol.plain.starts_with("cblas_"),
             kernels,
             spelling: symbol.spelling,
             thread_count,
@@ -185,6 +189,11 @@ impl Provider {
         let count =
             unsafe { transmute::<usize, unsafe extern "C" fn() -> c_int>(self.thread_count?)() };
         (count > 0).then_some(count as usize)
+    }
+
+    /// Likewise, if it is an OpenBLAS with threads of its own and not OpenMP's.
+    pub fn own_threads(&self) -> Option<usize> {
+        self.thread_setter.and_then(|_| self.threads())
     }
 
     /// Keeps its library from being unloaded.

@@ -3,5 +3,7 @@
 
 pub mod counters;
 mod log_file;
+pub mod small_calls;
+pub mod tally;
 pub mod timing;
 pub mod trace;

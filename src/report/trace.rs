@@ -1,6 +1,7 @@
-//! The trace: one line for each intercepted call. A report gets those lines, and two more kinds.
+//! The trace: one line for each intercepted call. A report gets those lines, and three more kinds.
 
 use super::log_file::LogFile;
+use super::tally::Total;
 use crate::config::{Log, ReportPipe, Settings};
 use crate::cpu::{Kernels, Provider};
 use crate::dispatch::{self, Outcome};
@@ -127,14 +128,13 @@ fn line(state: &State, record: &Record) -> String {
     line
 }
 
-/// Calls of a routine that is never offloaded.
-pub fn report_other(pipe: &ReportPipe, routine: &str, calls: u64, time: Duration) {
+/// The `kind` of these calls is `small`, or `other` for a routine that is never offloaded.
+pub fn report_total(pipe: &ReportPipe, routine: &str, kind: &str, Total { calls, time }: Total) {
+    let actual = milliseconds(Some(time.as_secs_f64()));
+    let process = std::process::id();
     report(
         pipe,
-        &format!(
-            "offblas: {routine}[other] calls={calls} actual={}\n",
-            milliseconds(Some(time.as_secs_f64()))
-        ),
+        &format!("offblas: {routine}[{kind}] calls={calls} actual={actual} pid={process}\n"),
     );
 }
 

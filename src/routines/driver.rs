@@ -110,6 +110,12 @@ pub trait Driver: Sized + Send + Sync + 'static {
         volume(m, x.n, m.min(x.n).max(x.k).max(x.nrhs))
     }
 
+    /// For [`Size::strip`].
+    #[inline(always)]
+    fn strip(_x: &Arguments) -> usize {
+        0
+    }
+
     /// The call that computes the transpose of the result from the transposes of the operands. Only
     /// a routine that CBLAS has needs this.
     #[inline(always)]
@@ -132,6 +138,9 @@ pub struct Size {
     /// A measure of the CPU's time. For the BLAS it counts operations in double precision, and for
     /// LAPACK it is the volume of an eigenproblem that takes about as long.
     pub bulk: u64,
+    /// For a small trsm or trmm that OpenBLAS would give to its threads, the most vectors that it
+    /// takes on one. Zero for any other call.
+    pub strip: usize,
 }
 
 impl Size {
@@ -153,6 +162,7 @@ impl Size {
             kind: D::KIND,
             volume: whole,
             bulk,
+            strip: D::strip(x),
         }
     }
 }

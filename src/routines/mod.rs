@@ -24,4 +24,4 @@ pub use arguments::{Arguments, INVALID, Layout};
 pub use convention::Convention;
 pub use driver::{Driver, Kind, Size};
 pub use routine::{Routine, Split, info};
-pub use source::Source;
+pub use source::{Source, side};

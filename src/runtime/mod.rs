@@ -8,23 +8,25 @@ mod binding;
 mod call;
 mod declined;
 mod operation;
+mod strips;
 mod workspace;
 
 pub use crate::state::shortcut::{is_small, is_small_on_host};
 pub use binding::{Binding, forwarding_target, note_load};
 pub use operation::offer;
+pub use strips::suits_strips;
 pub use workspace::Workspace;
 
 use crate::config::Role;
 use crate::cpu::{self, Provider, Spelling};
 use crate::dispatch::{self, Outcome};
-use crate::report::timing;
+use crate::report::{small_calls, timing};
 use crate::routines::{Arguments, catalog};
-use crate::state::State;
+use crate::state::{self, State};
 use crate::sys::{longjmp, os};
 use call::Call;
 use std::cell::Cell;
-use std::panic::catch_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// What the CPU is running on this thread, as far as it matters to the calls that it makes.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,16 +64,42 @@ pub unsafe fn intercept(
     with_workspace: &dyn Fn(Workspace),
 ) {
     let size = (catalog::signature(call.name).size)(call);
-    if is_small(size, entry.spelling)
-        || INSIDE.get() == Inside::Settled
-        || dispatch::on_own_thread()
-    {
+    if INSIDE.get() == Inside::Settled || dispatch::on_own_thread() {
+        return forward();
+    }
+    let in_strips = || {
+        let attempt = || {
+            let is_disabled = State::get(entry.role)
+                .settings
+                .disabled
+                .contains(&call.name);
+            // SAFETY: the call suits strips, and the caller vouches for the arrays.
+            !is_disabled && unsafe { strips::run(call, size, entry.provider) }.is_some()
+        };
+        if !catch_unwind(AssertUnwindSafe(attempt)).unwrap_or(false) {
+            forward();
+        }
+    };
+    let forward = if suits_strips(size, entry.provider) && state::is_enabled() {
+        &in_strips
+    } else {
+        forward
+    };
+    if is_small(size, entry.spelling) {
         return forward();
     }
     os::without_cancellation(|| {
         let Ok(state) = catch_unwind(|| State::get(entry.role)) else {
             return forward();
         };
+        if let Some(pipe) = &state.settings.report
+            && !state.settings.trace
+            && state.device_pointers_in.is_none()
+            && state.is_small(size)
+            && small_calls::are_many()
+        {
+            return small_calls::time(call.name, pipe, forward);
+        }
         let call = Call {
             arguments: call,
             size,

@@ -38,6 +38,10 @@ impl Address {
             is_writable: true,
         }
     }
+
+    pub fn get(self) -> usize {
+        self.start.0 as usize
+    }
 }
 
 impl Default for Address {

@@ -55,6 +55,13 @@ def test_a_level_2_call_is_counted_once_whatever_its_size(no_gpu):
     assert (calls(report["other_routines"])["dgemv"], calls(report["routines"])["dgemv"]) == (3, 2)
 
 
+def test_many_small_calls_are_all_counted(no_gpu):
+    script = "import numpy\na = numpy.ones((9, 9))\nfor _ in range(30000):\n    a @ a.copy()"
+    _, report = reported(no_gpu, sys.executable, "-c", script)
+    (row,) = report["routines"]
+    assert row["reasons"] == {"small": 30000} and row["seconds"] == pytest.approx(report["wall"]["cpu_seconds"])
+
+
 def test_a_script_of_only_other_routines_gets_a_table(no_gpu):
     script = "a <- matrix(1, 500, 500); for (i in 1:7) a %*% a[, 1]"
     text = command(no_gpu, "run", "--report", need("Rscript"), "-e", script).stderr

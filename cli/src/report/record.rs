@@ -42,6 +42,12 @@ pub enum Entry {
         calls: u64,
         seconds: f64,
     },
+    /// Small calls that have no line of their own.
+    Small {
+        name: Name,
+        calls: u64,
+        seconds: f64,
+    },
     /// When the program began to exit, having used the GPU.
     Exit {
         start: u64,
@@ -80,6 +86,11 @@ impl Entry {
         Some(match kind {
             "other]" => Self::Other {
                 routine: routine.to_owned(),
+                calls: fields.number("calls")?,
+                seconds: fields.seconds("actual")?,
+            },
+            "small]" => Self::Small {
+                name: Name::parse(routine)?,
                 calls: fields.number("calls")?,
                 seconds: fields.seconds("actual")?,
             },

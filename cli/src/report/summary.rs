@@ -3,7 +3,7 @@
 use super::forecast::{Forecast, Savings};
 use super::nesting::Nesting;
 use super::record::{Entry, Record};
-use offblas_core::cost::Profile;
+use offblas_core::cost::{Profile, Reason};
 use offblas_core::cpu::Kernels;
 use offblas_core::registry::name::Name;
 use offblas_core::sys::os::epoch_microseconds;
@@ -65,6 +65,14 @@ pub struct Summary {
 }
 
 impl Row {
+    fn add_small(&mut self, calls: u64, seconds: f64) {
+        self.calls = self.calls.saturating_add(calls);
+        self.seconds += seconds;
+        self.inclusive_seconds += seconds;
+        let small = self.reasons.entry(Reason::Small.text()).or_default();
+        *small = small.saturating_add(calls);
+    }
+
     fn add(&mut self, record: &Record, seconds: f64) {
         self.calls += 1;
         self.seconds += seconds;
@@ -118,6 +126,15 @@ impl<'a> Totals<'a> {
                 row.calls = row.calls.saturating_add(calls);
                 row.seconds += seconds;
                 self.wall.other_routines_seconds += seconds;
+            }
+            Entry::Small {
+                name,
+                calls,
+                seconds,
+            } => {
+                self.rows.entry(name).or_default().add_small(calls, seconds);
+                self.total.add_small(calls, seconds);
+                self.wall.cpu_seconds += seconds;
             }
             Entry::Exit { start } => self.exit = Some(start),
         }

@@ -92,7 +92,9 @@ macro_rules! entry {
             unsafe {
                 let is_small = |provider| {
                     let call = decode::<T>(S::NAME, provider, $($name),*);
-                    runtime::is_small(Size::of::<Driver>(&call), S::SYMBOL.spelling)
+                    let size = Size::of::<Driver>(&call);
+                    runtime::is_small(size, S::SYMBOL.spelling)
+                        && !runtime::suits_strips(size, provider)
                 };
                 let address = match S::binding().first(caller.address()) {
                     Some(provider) if is_small(provider) => provider.address,

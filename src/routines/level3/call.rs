@@ -21,6 +21,11 @@ pub trait Family: Copy + Send + Sync + 'static {
 
     fn volume(x: &Arguments) -> u64;
 
+    #[inline(always)]
+    fn strip(_x: &Arguments) -> usize {
+        0
+    }
+
     fn transposed(x: Arguments) -> Arguments;
 
     fn check(x: &Source) -> Checked<Task>;
@@ -131,6 +136,11 @@ impl<F: Family> Driver for Call<F> {
     #[inline(always)]
     fn volume(x: &Arguments) -> u64 {
         F::volume(x)
+    }
+
+    #[inline(always)]
+    fn strip(x: &Arguments) -> usize {
+        F::strip(x)
     }
 
     #[inline(always)]

@@ -12,6 +12,11 @@ use crate::routines::arguments::{Arguments, Array, INVALID};
 use crate::routines::driver::volume;
 use crate::routines::source::{Checked, Source, op, side, size, triangle, wants};
 
+/// OpenBLAS gives a real trsm or trmm to its threads if B has this many elements.
+const THREADED_ELEMENTS: i64 = 1024;
+/// It packs the triangle anew for each strip of B, so a narrower one would be slow.
+const LEAST_STRIP: i64 = 16;
+
 impl Source<'_> {
     fn a(&self, shape: (usize, usize)) -> Checked<Matrix<Host>> {
         self.matrix(Array::A, shape, self.lda)
@@ -244,6 +249,28 @@ pub struct Triangle<const SOLVES: bool>;
 
 impl<const SOLVES: bool> Family for Triangle<SOLVES> {
     const DIMENSIONS: &[&str] = &["m", "n"];
+
+    #[inline(always)]
+    fn strip(x: &Arguments) -> usize {
+        let threaded_from = if x.name.precision.is_complex() {
+            THREADED_ELEMENTS / 2
+        } else {
+            THREADED_ELEMENTS
+        };
+        let order = if x.side.eq_ignore_ascii_case(&b'L') {
+            x.m
+        } else {
+            x.n
+        };
+        if x.m.wrapping_mul(x.n) < threaded_from
+            || !(1..=threaded_from / LEAST_STRIP).contains(&order)
+        {
+            return 0;
+        }
+        // The kernels take 8 vectors at a time, or a fraction of that.
+        let most = (threaded_from - 1) / order;
+        (most - most % 8) as usize
+    }
 
     #[inline(always)]
     fn volume(x: &Arguments) -> u64 {

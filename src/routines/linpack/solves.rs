@@ -2,14 +2,14 @@
 //! column, on one thread.
 
 use crate::cost::Effort;
-use crate::cpu::{Kernels, Provider};
-use crate::device::{Error, Feature, Kernel, Result};
+use crate::cpu::Provider;
+use crate::device::{Feature, Kernel, Result};
 use crate::matrix::{Op, Operand, OwnedMatrix, Part};
 use crate::routines::arguments::Array;
 use crate::routines::driver::{CpuCost, Driver, Kind};
-use crate::routines::lapack::linear_equations::triangular::check_diagonal;
+use crate::routines::lapack::linear_equations::triangular::{check_diagonal, solve_vector};
 use crate::routines::source::{Checked, Source};
-use crate::routines::steps::{OnHost, Steps, allocated, blocked, check_finite, read, update};
+use crate::routines::steps::{OnHost, Steps, read, update};
 use crate::transfer::ValueCheck;
 use crate::transfer::caller::{CallerMemory, Integers, Output, Outputs};
 
@@ -92,19 +92,12 @@ impl Driver for Solve {
     }
 
     fn run_on_cpu(&self, memory: &CallerMemory) -> Result<Outputs> {
-        let cpu = &self.cpu;
-        if cpu.kernels == Kernels::Reference {
-            return Err(Error::Unsupported);
-        }
-        let t = memory.view(self.t);
-        check_diagonal(t)?;
-        let mut x = allocated(OwnedMatrix::copy_of(memory.view(self.b)))?;
-        blocked(cpu, 0, || {
-            self.ops
-                .iter()
-                .try_for_each(|&op| cpu.solve_vector(op, t, &mut x))
-        })?;
-        check_finite(x.as_ref())?;
+        let x = solve_vector(
+            &self.cpu,
+            self.ops,
+            memory.view(self.t),
+            memory.view(self.b),
+        )?;
         Ok(self.outputs(x))
     }
 }

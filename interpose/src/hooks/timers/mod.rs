@@ -15,7 +15,7 @@ use offblas_core::cpu::Spelling;
 use offblas_core::dispatch;
 use offblas_core::loader::{Image, Import};
 use offblas_core::registry::name::Name;
-use offblas_core::report::trace;
+use offblas_core::report::{small_calls, trace};
 use offblas_core::routines::{Kind, catalog};
 use once_cell::race::OnceBox;
 use std::collections::HashMap;
@@ -119,6 +119,7 @@ extern "C" fn at_exit() {
     for timer in timers.in_use() {
         timer.send(&timers.pipe);
     }
+    small_calls::send_all(&timers.pipe);
     if let Some(time) = dispatch::exiting_since() {
         trace::report_exit(&timers.pipe, time);
     }
@@ -127,6 +128,7 @@ extern "C" fn at_exit() {
 extern "C" fn in_child() {
     let Some(timers) = TIMERS.get() else { return };
     timers.in_use().for_each(Timer::discard_unsent);
+    small_calls::discard_unsent();
 }
 
 /// # Safety

@@ -5,14 +5,10 @@ use crate::patcher;
 use offblas_core::config::ReportPipe;
 use offblas_core::loader::{Image, Import};
 use offblas_core::registry::name::Name;
+use offblas_core::report::tally::Tally;
 use offblas_core::report::{timing, trace};
 use offblas_core::sys::longjmp;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
-
-/// A routine's total is sent once it reaches this. It is the most that is lost if a process ends
-/// without `exit`.
-const SENT_FROM: Duration = Duration::from_millis(10);
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 pub struct Timer {
     routine: &'static str,
@@ -20,9 +16,7 @@ pub struct Timer {
     target: AtomicUsize,
     /// The target is the object's own code for binding the import on its first use.
     is_lazy: AtomicBool,
-    /// What has not been sent yet.
-    calls: AtomicU64,
-    nanoseconds: AtomicU64,
+    unsent: Tally,
 }
 
 impl Timer {
@@ -32,8 +26,7 @@ impl Timer {
             slot: import.slot(),
             target: import.address().into(),
             is_lazy: image.span.contains(&import.address()).into(),
-            calls: 0.into(),
-            nanoseconds: 0.into(),
+            unsent: Tally::new(),
         }
     }
 
@@ -42,16 +35,13 @@ impl Timer {
     }
 
     pub fn send(&self, pipe: &ReportPipe) {
-        let calls = self.calls.swap(0, Relaxed);
-        let time = Duration::from_nanos(self.nanoseconds.swap(0, Relaxed));
-        if calls > 0 {
-            trace::report_other(pipe, self.routine, calls, time);
+        if let Some(total) = self.unsent.take() {
+            trace::report_total(pipe, self.routine, "other", total);
         }
     }
 
     pub fn discard_unsent(&self) {
-        self.calls.store(0, Relaxed);
-        self.nanoseconds.store(0, Relaxed);
+        self.unsent.take();
     }
 
     /// # Safety
@@ -85,10 +75,7 @@ impl Timer {
         if time.has_traced_calls && Name::parse(self.routine).is_some() {
             return;
         }
-        let own = time.own.as_nanos() as u64;
-        self.calls.fetch_add(1, Relaxed);
-        let unsent = self.nanoseconds.fetch_add(own, Relaxed) + own;
-        if Duration::from_nanos(unsent) >= SENT_FROM {
+        if self.unsent.add(time.own) {
             self.send(pipe);
         }
     }

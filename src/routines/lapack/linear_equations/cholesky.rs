@@ -2,8 +2,9 @@
 
 use super::definite::Definite;
 use super::out_of_core::Panels;
-use super::triangular::{Triangle, invert_effort, solve_effort};
+use super::triangular::{Triangle, invert_effort, solve_effort, solve_vector};
 use crate::cost::{Algorithm, Effort};
+use crate::cpu::Provider;
 use crate::device::{Error, Feature, Kernel, Result};
 use crate::matrix::{Op, Operand, Part};
 use crate::routines::driver::{CpuCost, Driver};
@@ -11,21 +12,28 @@ use crate::routines::lapack::verify;
 use crate::routines::source::{Checked, Source};
 use crate::routines::steps::{OnGpu, OnHost, Steps, read, update};
 use crate::transfer::ValueCheck;
-use crate::transfer::caller::Outputs;
+use crate::transfer::caller::{CallerMemory, Output, Outputs};
 
 pub(crate) fn factor_effort(a: OnHost) -> Effort {
     let n = a.rows() as f64;
     Effort::of(Algorithm::Cholesky, n * n * n / 6.0, n) + verify::effort()
 }
 
-/// Solves with L Lᴴ or Uᴴ U, whichever `a` stores.
-pub(crate) fn solve(steps: &mut Steps, a: OnGpu, b: OnGpu) {
-    let ops = if a.part() == Part::Lower {
+/// OpenBLAS's trsm copies the triangle, on one thread for one vector. From this order, calls of
+/// Level 2 take less time, with what it costs to make them.
+const LEAST_BY_VECTOR: usize = 512;
+
+/// Those of the two solves with L Lᴴ or Uᴴ U, for a factor that is stored in this `part`.
+fn solve_ops(part: Part) -> [Op; 2] {
+    if part == Part::Lower {
         [Op::Plain, Op::Adjoint]
     } else {
         [Op::Adjoint, Op::Plain]
-    };
-    for op in ops {
+    }
+}
+
+pub(crate) fn solve(steps: &mut Steps, a: OnGpu, b: OnGpu) {
+    for op in solve_ops(a.part()) {
         steps.launch(Kernel::solve(op, false, a, b));
     }
 }
@@ -105,6 +113,15 @@ impl Driver for Potrs {
         solve(steps, a, b);
         steps.store(b, &target);
         Ok(vec![])
+    }
+
+    fn run_in_place(&self, cpu: &Provider, memory: &mut CallerMemory) -> Result<Outputs> {
+        if self.b.cols() > 1 || self.b.rows() < LEAST_BY_VECTOR {
+            return Err(Error::Unsupported);
+        }
+        let ops = solve_ops(self.a.part());
+        let x = solve_vector(cpu, &ops, memory.view(self.a), memory.view(self.b))?;
+        Ok(vec![Output::Values(self.b, x)])
     }
 }
 

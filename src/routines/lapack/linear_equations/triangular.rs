@@ -1,12 +1,15 @@
 //! trtrs and trtri.
 
 use crate::cost::{Algorithm, Effort};
-use crate::device::{Feature, Kernel, Result};
+use crate::cpu::{Kernels, Provider};
+use crate::device::{Error, Feature, Kernel, Result};
 use crate::matrix::scalar::Scalar;
-use crate::matrix::{MatRef, Matrix, Memory, Op, Operand};
+use crate::matrix::{MatRef, Matrix, Memory, Op, Operand, OwnedMatrix};
 use crate::routines::driver::{CpuCost, Driver};
 use crate::routines::source::{Checked, Source, op, wants};
-use crate::routines::steps::{OnGpu, OnHost, Steps, degenerate_unless, read, update};
+use crate::routines::steps::{
+    OnGpu, OnHost, Steps, allocated, blocked, check_finite, degenerate_unless, read, update,
+};
 use crate::transfer::ValueCheck;
 use crate::transfer::caller::Outputs;
 
@@ -24,6 +27,27 @@ pub(crate) fn invert_effort(a: OnHost) -> Effort {
 
 pub(crate) fn check_diagonal(a: MatRef) -> Result<()> {
     degenerate_unless(a.diagonal().values().all(|value| value != Scalar::ZERO))
+}
+
+/// Solves with `op(t)` for each of the `ops` in turn, on all of the CPU library's threads. `b` is
+/// one column.
+pub(crate) fn solve_vector(
+    cpu: &Provider,
+    ops: &[Op],
+    t: MatRef,
+    b: MatRef,
+) -> Result<OwnedMatrix> {
+    if cpu.kernels == Kernels::Reference {
+        return Err(Error::Unsupported);
+    }
+    check_diagonal(t)?;
+    let mut x = allocated(OwnedMatrix::copy_of(b))?;
+    blocked(cpu, 0, || {
+        ops.iter()
+            .try_for_each(|&op| cpu.solve_vector(op, t, &mut x))
+    })?;
+    check_finite(x.as_ref())?;
+    Ok(x)
 }
 
 /// A triangular matrix, whose diagonal is neither read nor written if it is `unit`.
