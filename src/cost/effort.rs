@@ -149,6 +149,14 @@ impl Effort {
         })
     }
 
+    /// Says that the CPU keeps no more threads busy than this.
+    pub fn on_threads(self, most: f64) -> Self {
+        self.map(|stage| Stage {
+            most_threads: stage.most_threads.min(most),
+            ..stage
+        })
+    }
+
     /// Says that a factor is a stored triangle, which emulation takes in blocks of every size.
     pub fn by_halves(self) -> Self {
         self.with_side(HALVED_SIDE)

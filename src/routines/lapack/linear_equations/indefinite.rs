@@ -24,6 +24,10 @@ const LEAST_BLOCKED_SIDES: usize = 128;
 /// Its unblocked inverse is as fast as the blocked one while the matrix fits the processor's cache.
 const LEAST_BLOCKED_BYTES: usize = 48 << 20;
 
+/// The threads that sytrf keeps busy, on the high side. With 16, OpenBLAS has taken 1.6 s for an
+/// order of 6500.
+const UPDATE_THREADS: f64 = 3.0;
+
 /// A triangle with its pivots.
 #[derive(Clone, Copy)]
 pub struct Sytrf {
@@ -111,11 +115,13 @@ impl Driver for Sytrf {
         [update(self.a)]
     }
 
-    /// Both sides search for each pivot with a product with a vector.
+    /// Both sides search for each pivot with a product with a vector. The CPU updates the rest in
+    /// products of only 64 columns, which keep few threads busy.
     fn effort(&self) -> Effort {
         let n = self.a.rows() as f64;
-        cholesky::factor_effort(self.a).delayed(35e-6 * n + 1.5e-9 * n * n)
-            + Effort::unblocked(48.0 * n * n)
+        let updates = Effort::product(n * n / 2.0, n / 3.0).on_threads(UPDATE_THREADS);
+        let on_gpu = cholesky::factor_effort(self.a).delayed(35e-6 * n + 1.5e-9 * n * n);
+        on_gpu.gpu_only() + updates.cpu_only() + Effort::unblocked(48.0 * n * n)
     }
 
     fn enough_work(&self) -> Option<usize> {
