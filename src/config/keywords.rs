@@ -91,6 +91,15 @@ pub static KEYWORDS: &[Keyword] = &[
         ),
     },
     Keyword {
+        name: "GPU_SHARING",
+        takes: "auto or off",
+        meaning: "`auto` allows for the other processes that use the GPU through offblas. With `off`, they change no route.",
+        field: Field::Global(
+            |s, v| either(v, ["auto", "off"]).map(|v| s.ignores_neighbours = v),
+            |s| ["auto", "off"][usize::from(s.ignores_neighbours)].to_owned(),
+        ),
+    },
+    Keyword {
         name: "HUGE_PAGES",
         takes: CHOICE,
         meaning: "Whether `offblas run` and the R and Python packages put the program's large arrays on huge pages.",

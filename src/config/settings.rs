@@ -122,6 +122,7 @@ pub struct Settings {
     pub gpus: GpuList,
     pub rank: Rank,
     pub eager_start: bool,
+    pub ignores_neighbours: bool,
     pub huge_pages: Choice,
     pub layers: Layers,
     pub residency: Residency,

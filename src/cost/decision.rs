@@ -39,8 +39,10 @@ reasons! {
     /// The GPU would win, but the call comes from inside the dynamic loader, as from a plugin's
     /// constructor.
     InsideLoader "inside-loader",
-    /// The GPU would win, but not after the other threads' calls.
+    /// The GPU would win, but not after the calls of other threads and processes.
     Busy "gpu-busy",
+    /// Other processes leave too little of the GPU's memory for this one to start.
+    Full "gpu-full",
     BelowMinSize "below-min-size",
     CpuMode "mode-cpu",
     Disabled "disabled",

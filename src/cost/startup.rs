@@ -7,6 +7,10 @@
 
 use super::GpuRates;
 
+/// The share of a start in which the driver makes the context, which it does for one process at a
+/// time. On an H100 that is 0.13 s.
+const CONTEXT_SHARE: f64 = 0.45;
+
 /// The account of one process, in estimated seconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct StartupAccount {
@@ -15,6 +19,8 @@ pub struct StartupAccount {
     /// The start-up work that has begun, and how much of it is done.
     pub begun: f64,
     pub done: f64,
+    /// What the start waits for those of other processes.
+    pub queued: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,16 +32,24 @@ pub enum Admission {
     Later,
 }
 
-fn needed(gpu: &GpuRates, with_solver: bool) -> f64 {
-    gpu.start_seconds
-        + if with_solver {
+impl StartupAccount {
+    fn needed(&self, gpu: &GpuRates, with_solver: bool) -> f64 {
+        let solver = if with_solver {
             gpu.solver_start_seconds
         } else {
             0.0
-        }
-}
+        };
+        self.queued + gpu.start_seconds + solver
+    }
 
-impl StartupAccount {
+    /// The same account, if so many `processes` start first.
+    pub fn behind(self, processes: usize, gpu: &GpuRates) -> Self {
+        Self {
+            queued: processes as f64 * CONTEXT_SHARE * gpu.start_seconds,
+            ..self
+        }
+    }
+
     /// The savings to forgo before starting. They are the most that a start in the background costs
     /// a process that then ends at once: its exit waits for the step under way, and no step is more
     /// than half of the start.
@@ -55,12 +69,12 @@ impl StartupAccount {
 
     /// What a call would still have to wait.
     pub fn remaining(&self, gpu: &GpuRates, with_solver: bool) -> f64 {
-        (needed(gpu, with_solver) - self.done).max(0.0)
+        (self.needed(gpu, with_solver) - self.done).max(0.0)
     }
 
     /// Decides on a call that the started GPU would finish sooner by `saving`.
     pub fn admit(&mut self, saving: f64, gpu: &GpuRates, with_solver: bool) -> Admission {
-        let needed = needed(gpu, with_solver);
+        let needed = self.needed(gpu, with_solver);
         let is_first = self.begun == 0.0;
         let exit = if is_first { gpu.exit_seconds } else { 0.0 };
         if saving >= self.remaining(gpu, with_solver) + exit {
@@ -77,7 +91,7 @@ impl StartupAccount {
 
     /// Records that a call has waited for all that it needs.
     pub fn settle(&mut self, gpu: &GpuRates, with_solver: bool) {
-        let needed = needed(gpu, with_solver);
+        let needed = self.needed(gpu, with_solver);
         self.begun = self.begun.max(needed);
         self.done = self.done.max(needed);
     }

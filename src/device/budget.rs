@@ -10,6 +10,8 @@ pub struct Budget {
     pub limit: Option<usize>,
     pub integrated: bool,
     pub held: usize,
+    /// Gives the bytes that must stay free for other processes, unless there is a limit.
+    pub reserve: fn() -> usize,
 }
 
 impl Budget {
@@ -18,6 +20,7 @@ impl Budget {
             limit,
             integrated,
             held: 0,
+            reserve: || 0,
         }
     }
 
@@ -29,9 +32,28 @@ impl Budget {
             DISCRETE_SHARE
         };
         let within_reach = free + self.held;
+        let automatic = || {
+            let own_share = (within_reach as f64 * share) as usize;
+            own_share.min(within_reach.saturating_sub((self.reserve)()))
+        };
         self.limit
-            .unwrap_or((within_reach as f64 * share) as usize)
+            .unwrap_or_else(automatic)
             .min(within_reach)
             .saturating_sub(self.held)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn processes_that_each_take_all_they_may_leave_the_reserve() {
+        let budget = Budget {
+            reserve: || 1 << 30,
+            ..Budget::new(None, false)
+        };
+        let free = (0..16).fold(8 << 30, |free, _| free - budget.room(free));
+        assert_eq!(free, 1 << 30);
     }
 }

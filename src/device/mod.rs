@@ -22,9 +22,9 @@ use cuda as platform;
 #[cfg(feature = "emulated")]
 use emulated as platform;
 pub use platform::{
-    START_BYTES, can_access_peer, emulation_obstacle, is_absent, is_device_memory,
+    START_BYTES, TrialContext, can_access_peer, emulation_obstacle, is_absent, is_device_memory,
     is_known_to_driver, load_blas, load_solver, open, program_may_start_gpu, program_uses_gpu,
-    seems_present, survey,
+    seems_present, shared_file, survey,
 };
 
 use crate::matrix::scalar::Precision;
@@ -132,6 +132,8 @@ impl Attributes {
 #[derive(Clone, Copy)]
 pub struct Options {
     pub memory_limit: Option<usize>,
+    /// For the [`Budget`].
+    pub reserve: fn() -> usize,
     /// How many multiprocessors cuBLAS should plan for.
     pub multiprocessors: Option<usize>,
     pub high_priority: bool,
@@ -146,6 +148,7 @@ impl Options {
     pub fn for_one(gpu: &Attributes) -> Self {
         Self {
             memory_limit: None,
+            reserve: || 0,
             multiprocessors: None,
             high_priority: false,
             oldest_capability: gpu.capability,

@@ -1,18 +1,19 @@
 //! Asks the cost model, and starts the GPU once the start-up account allows.
 //!
 //! What a start in the background has found out is not looked at until the account admits a call,
-//! or the routes would depend on how fast it went.
+//! or the routes would depend on how fast it went. Those of a process that starts behind others
+//! depend on timing in any case.
 
 use super::engine::Engine;
-use super::{Context, health, lifecycle};
-use crate::config::Mode;
-use crate::cost::{self, Admission, Decision, Machine, Reason, StartupAccount, Work};
+use super::{Context, Status, health, lifecycle, neighbours};
+use crate::config::{Mode, Settings};
+use crate::cost::{self, Admission, Decision, GpuRates, Machine, Reason, StartupAccount, Work};
 use crate::{device, loader};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-/// The account's three numbers. They take no lock, which a fork could leave held; threads that race
+/// The account's numbers. They take no lock, which a fork could leave held; threads that race
 /// may lose an entry.
-static ACCOUNT: [AtomicU64; 3] = [const { AtomicU64::new(0) }; 3];
+static ACCOUNT: [AtomicU64; 4] = [const { AtomicU64::new(0) }; 4];
 static SURVEYED: AtomicBool = AtomicBool::new(false);
 
 /// Whether the real GPUs have replaced the presumed one. Once they have, that stays so.
@@ -21,18 +22,19 @@ pub fn is_surveyed() -> bool {
 }
 
 fn with_account<T>(change: impl FnOnce(&mut StartupAccount) -> T) -> T {
-    let [forgone, begun, done] = ACCOUNT
+    let [forgone, begun, done, queued] = ACCOUNT
         .each_ref()
         .map(|cell| f64::from_bits(cell.load(Relaxed)));
     let before = StartupAccount {
         forgone,
         begun,
         done,
+        queued,
     };
     let mut account = before;
     let result = change(&mut account);
     if account != before {
-        let numbers = [account.forgone, account.begun, account.done];
+        let numbers = [account.forgone, account.begun, account.done, account.queued];
         ACCOUNT
             .iter()
             .zip(numbers)
@@ -53,6 +55,25 @@ pub fn passed_on_cpu(decision: &Decision) {
     if let (Reason::StartUp, Some(seconds)) = (decision.reason, decision.cpu_seconds) {
         with_account(|account| account.pass(seconds));
     }
+}
+
+/// Asks the account, and allows for the processes that start before this one.
+fn admit_by_saving(
+    account: &mut StartupAccount,
+    saving: f64,
+    gpu: &GpuRates,
+    with_solver: bool,
+    settings: &Settings,
+) -> Admission {
+    if account.queued > 0.0 && matches!(lifecycle::status(), Status::Running(_)) {
+        return Admission::Now;
+    }
+    // Counting them takes time, so it is left until a start is due.
+    let mut alone = *account;
+    if account.begun == 0.0 && alone.admit(saving, gpu, with_solver) != Admission::Later {
+        *account = account.behind(neighbours::ahead(settings), gpu);
+    }
+    account.admit(saving, gpu, with_solver)
 }
 
 /// The engine comes with a decision for the GPU.
@@ -103,7 +124,13 @@ pub fn admit(work: &Work, context: &Context) -> (Decision, Option<&'static Engin
             // Failing to start costs nothing, and gives the true reason.
             _ if !is_surveyed && device::is_absent() => Admission::Now,
             Reason::GpuFaster if context.is_counted => Admission::Later,
-            Reason::GpuFaster => account.admit(decision.saving(), &gpus.rates, with_solver),
+            Reason::GpuFaster => admit_by_saving(
+                account,
+                decision.saving(),
+                &gpus.rates,
+                with_solver,
+                settings,
+            ),
             _ => Admission::Now,
         };
         let admission = with_account(|account| {
@@ -137,7 +164,8 @@ pub fn admit(work: &Work, context: &Context) -> (Decision, Option<&'static Engin
             Admission::Now => {
                 with_account(|account| account.settle(&gpus.rates, with_solver));
                 prepare_solver();
-                return match lifecycle::engine(settings) {
+                let insists = decision.reason != Reason::GpuFaster;
+                return match lifecycle::engine(settings, insists) {
                     // Whether the GPUs copy from one another is known only now. It changes no
                     // result.
                     Ok(engine) if decision.route.devices > 1 => {

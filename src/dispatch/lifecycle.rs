@@ -5,25 +5,34 @@ use super::engine::Engine;
 use super::gpu_set::GpuSet;
 use super::health::{self, give_up, is_stopped};
 use super::hooks::{self, Loading, POLL, go_on};
+use super::neighbours::{self, Ticket};
 use super::thread;
 use super::wait_budget::WaitBudget;
 use crate::config::{Mode, Settings};
 use crate::cost::Reason;
 use crate::cpu::buffers;
-use crate::device::{self, Error, catch_panic};
+use crate::device::{self, Error, TrialContext, catch_panic};
 use crate::loader;
 use crate::matrix::scalar::Precision;
 use crate::sys::output::warn;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::Thread;
+use std::time::{Duration, Instant};
 
 /// The heaps, stacks and pinned memory of a start.
 const START_WRITABLE_BYTES: usize = 512 << 20;
+/// The least time between two attempts to start on a GPU that is full. Each makes a context.
+const RETRY_AFTER: Duration = Duration::from_secs(2);
 
 static GPU_SET: OnceLock<Result<GpuSet, Reason>> = OnceLock::new();
 static ENGINE: OnceLock<Result<Engine, Reason>> = OnceLock::new();
 /// The user has been told why there is no GPU.
 static WARNED: AtomicBool = AtomicBool::new(false);
+/// The thread of a start that has found the GPU full, and waits to be asked for it again.
+static DEFERRED: OnceLock<Thread> = OnceLock::new();
+/// A call needs the GPU, however full it is.
+static INSISTS: AtomicBool = AtomicBool::new(false);
 
 pub enum Status {
     NotStarted,
@@ -37,6 +46,7 @@ pub fn status() -> Status {
         (Some(&Err(reason)), _) | (_, Err(reason)) => Status::Unusable(reason),
         (Some(Ok(engine)), _) => Status::Running(engine.gpu_set()),
         (None, _) if !health::is_claimed() => Status::NotStarted,
+        (None, _) if DEFERRED.get().is_some() => Status::Unusable(Reason::Full),
         (None, _) => Status::Starting,
     }
 }
@@ -67,8 +77,13 @@ pub fn survey(settings: &'static Settings) -> Result<&'static GpuSet, Reason> {
     wait_for(&GPU_SET, settings)
 }
 
-pub(super) fn engine(settings: &'static Settings) -> Result<&'static Engine, Reason> {
+/// A caller that `insists` gets it even if other processes have filled the GPU.
+pub(super) fn engine(
+    settings: &'static Settings,
+    insists: bool,
+) -> Result<&'static Engine, Reason> {
     if ENGINE.get().is_none() {
+        INSISTS.fetch_or(insists, Relaxed);
         start(settings, None);
     }
     wait_for(&ENGINE, settings).and_then(|engine| health::check().map(|()| engine))
@@ -124,6 +139,12 @@ fn wait_for<T>(
             return result.as_ref().map_err(|&reason| reason);
         }
         health::check()?;
+        if let Some(start) = DEFERRED.get() {
+            start.unpark();
+            if !INSISTS.load(Relaxed) {
+                return Err(Reason::Full);
+            }
+        }
         std::thread::sleep(POLL);
         if !budget.spend(POLL) {
             give_up(format_args!(
@@ -131,6 +152,44 @@ fn wait_for<T>(
             ));
             return Err(Reason::TimedOut);
         }
+    }
+}
+
+/// Returns `None` if the other processes leave too little of the GPU's memory.
+fn start_in_turn(
+    ticket: Ticket,
+    gpu_set: &'static GpuSet,
+    settings: &'static Settings,
+) -> device::Result<Option<Engine>> {
+    let (ordinal, gpu) = &gpu_set.members[0];
+    neighbours::choose(gpu);
+    ticket.await_turn()?;
+    go_on()?;
+    let mut ticket = Some(ticket);
+    let mut trial = None;
+    if neighbours::have_contexts() && !INSISTS.load(Relaxed) {
+        match TrialContext::new(*ordinal, gpu) {
+            Ok(context) if neighbours::have_room(context.free_bytes) => trial = Some(context),
+            Ok(_) | Err(Error::OutOfMemory) => return Ok(None),
+            Err(error) => return Err(error),
+        }
+    }
+    let announced = neighbours::announce_context();
+    // The rest of a start holds up no other.
+    ticket.take_if(|_| trial.is_some());
+    go_on()?;
+    let engine = Engine::start(gpu_set, settings)?;
+    // The context lasts until the process ends.
+    std::mem::forget(announced);
+    Ok(Some(engine))
+}
+
+/// Returns when a call wants the GPU, some time from now.
+fn await_next_call() {
+    DEFERRED.get_or_init(std::thread::current);
+    let start = Instant::now();
+    while start.elapsed() < RETRY_AFTER && !INSISTS.load(Relaxed) {
+        std::thread::park();
     }
 }
 
@@ -159,7 +218,9 @@ fn start(settings: &'static Settings, warm_up: Option<Precision>) {
     }
     let loading = Loading::begin();
     hooks::install(wind_down);
+    let ticket = Ticket::take(settings);
     let body = move || {
+        let mut loading = Some(loading);
         let started = catch_panic(|| {
             let gpu_set = GpuSet::choose(&device::survey()?, settings)?;
             let gpu_set = GPU_SET
@@ -172,8 +233,16 @@ fn start(settings: &'static Settings, warm_up: Option<Precision>) {
                 go_on()?;
                 device::load_blas(gpu_set.oldest_capability());
             }
-            go_on()?;
-            Engine::start(gpu_set, settings)
+            let mut ticket = ticket;
+            loop {
+                if let Some(engine) = start_in_turn(ticket, gpu_set, settings)? {
+                    return Ok(engine);
+                }
+                drop(loading.take());
+                await_next_call();
+                loading = Some(Loading::begin());
+                ticket = Ticket::take(settings);
+            }
         });
         match started {
             Ok(engine) => {

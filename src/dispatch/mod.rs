@@ -8,6 +8,7 @@ mod gpu_set;
 mod health;
 mod hooks;
 mod lifecycle;
+mod neighbours;
 mod reuse;
 mod thread;
 mod wait_budget;
@@ -141,7 +142,9 @@ fn offload(
     let mut decision = decision;
     let predicted = decision.gpu_seconds.unwrap_or(0.0);
     let entry = engine.enqueue(predicted);
-    if decision.reason == Reason::GpuFaster && entry.wait() >= decision.saving() {
+    // The GPU takes the processes in turns, and their calls are probably like this one.
+    let wait = entry.wait() + neighbours::in_calls() as f64 * predicted;
+    if decision.reason == Reason::GpuFaster && wait >= decision.saving() {
         entry.leave();
         return decision.because(Reason::Busy).into();
     }
@@ -154,7 +157,7 @@ fn offload(
         panel: settings.tile_dim,
         is_crowded,
     };
-    let budget = WaitBudget::new(settings.timeout, entry.wait() + predicted);
+    let budget = WaitBudget::new(settings.timeout, wait + predicted);
     let cpu_share = settings
         .cpu_ratios
         .get(work.name)
@@ -177,10 +180,8 @@ fn offload(
         let native = cost::decide_natively(work, &machine, settings, context.mode);
         if native.reason.is_gpu() {
             decision = native;
-            let budget = WaitBudget::new(
-                settings.timeout,
-                entry.wait() + native.gpu_seconds.unwrap_or(0.0),
-            );
+            let budget =
+                WaitBudget::new(settings.timeout, wait + native.gpu_seconds.unwrap_or(0.0));
             result = run(native.route, None, budget);
         }
     }
@@ -234,7 +235,7 @@ pub fn dispatch_device_pointers(
         return None;
     }
     let work = routine.work();
-    let outcome = lifecycle::engine(context.settings).map(|engine| {
+    let outcome = lifecycle::engine(context.settings, true).map(|engine| {
         let estimates = cost::decide(
             &work,
             &(context.machine)(Some(engine.gpu_set())),

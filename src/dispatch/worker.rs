@@ -2,7 +2,7 @@
 
 use super::gpu_set::GpuSet;
 use super::hooks::{self, Loading};
-use super::{health, thread};
+use super::{health, neighbours, thread};
 use crate::config::Settings;
 use crate::cost::{Reason, Route};
 use crate::device::{self, Error, Kernel, Options};
@@ -162,6 +162,11 @@ fn open(gpu_set: &GpuSet, index: usize, settings: &Settings) -> device::Result<(
         memory_limit: settings
             .memory_limit
             .map(|bytes| bytes / gpu_set.listings(*id)),
+        reserve: if index == 0 {
+            neighbours::reserve
+        } else {
+            || 0
+        },
         multiprocessors: settings.multiprocessors,
         high_priority: settings.high_priority,
         oldest_capability: gpu_set.oldest_capability(),
@@ -216,6 +221,7 @@ fn serve(mut link: Link, inbox: Receiver<Request>) {
             Some(Request::Run(share)) if share.call.claim(share.index) => {
                 let SharedCall { routine, job, .. } = &*share.call;
                 let count = &mut calls[routine.work().name.index()];
+                let announced = (share.index == 0).then(neighbours::announce_call);
                 // SAFETY: the call's maker keeps the memory borrowed for a share that has been
                 // claimed, and a routine gives each share a block of the result of its own.
                 let result = unsafe {
@@ -223,6 +229,7 @@ fn serve(mut link: Link, inbox: Receiver<Request>) {
                         routine.run(pipeline)
                     })
                 };
+                drop(announced);
                 // The caller may be waiting for this very core.
                 awake = if job.limits().is_crowded {
                     Duration::ZERO

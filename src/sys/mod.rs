@@ -2,6 +2,7 @@
 
 pub mod address_space;
 pub mod affinity;
+pub mod byte_locks;
 pub mod descriptor;
 pub mod fork;
 pub mod longjmp;

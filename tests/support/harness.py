@@ -40,7 +40,7 @@ def parse_trace(text):
 def lapack_names(letter, families):
     """The routines of these real families in a precision: `z` and `syev` give `zheev`."""
     if letter in "cz":
-        families = re.sub(r"\bor", "un", re.sub(r"\bsy(?=ev|gv)", "he", families))
+        families = re.sub(r"\bor", "un", re.sub(r"\bsy(?=ev|gv|trd)", "he", families))
     return [letter + family for family in families.split()]
 
 
@@ -95,7 +95,9 @@ class Build:
         self.preload = self.folder / "liboffblas.so"
         self.system = self.folder / "liboffblas_system.so"
         self.scratch, self.route, self.is_emulated = scratch, route, is_emulated
-        self.variables = {"OFFBLAS_CONFIG_FILE": str(TESTS / "empty.conf"), "OFFBLAS_PROFILE": "off", **variables}
+        self.variables = {"OFFBLAS_CONFIG_FILE": str(TESTS / "empty.conf"), "OFFBLAS_PROFILE": "off"}
+        # Tests run side by side, and must not change one another's routes.
+        self.variables |= {"OFFBLAS_GPU_SHARING": "off", **variables}
         self.alternatives = scratch.mktemp("alternatives")
         for name in ("libblas.so.3", "liblapack.so.3"):
             (self.alternatives / name).symlink_to(self.system)

@@ -9,17 +9,7 @@ pub struct Memory(pub Budget);
 
 impl Memory {
     pub fn room(&self) -> Result<usize> {
-        let mut free = 0;
-        let mut total = 0;
-        // SAFETY: the call fills in both.
-        unsafe { call!(cu::cuMemGetInfo_v2(&mut free, &mut total)) }?;
-        // On an integrated GPU the driver counts the page cache as used.
-        if self.0.integrated
-            && let Some(available) = system_available()
-        {
-            free = available;
-        }
-        Ok(self.0.room(free))
+        Ok(self.0.room(free_bytes(self.0.integrated)?))
     }
 
     pub fn allocate(&mut self, bytes: usize) -> Result<DeviceBuffer> {
@@ -38,6 +28,19 @@ impl Memory {
         let _ = unsafe { call!(cu::cuMemFree_v2(buffer.0.start as cu::CUdeviceptr)) };
         self.0.held -= buffer.0.len();
     }
+}
+
+/// On the GPU of this thread's context.
+pub fn free_bytes(is_integrated: bool) -> Result<usize> {
+    let mut free = 0;
+    let mut total = 0;
+    // SAFETY: the call fills in both.
+    unsafe { call!(cu::cuMemGetInfo_v2(&mut free, &mut total)) }?;
+    // On an integrated GPU the driver counts the page cache as used.
+    Ok(is_integrated
+        .then(system_available)
+        .flatten()
+        .unwrap_or(free))
 }
 
 fn system_available() -> Option<usize> {

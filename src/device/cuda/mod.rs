@@ -4,6 +4,7 @@
 
 mod batched;
 mod blas;
+mod context;
 mod copy;
 mod defects;
 mod dense;
@@ -26,10 +27,11 @@ mod survey;
 mod symbols;
 mod workspace;
 
+pub use context::TrialContext;
 pub use emulation::emulation_obstacle;
 pub use survey::{
     DEVICE_FILES, START_BYTES, can_access_peer, is_absent, is_device_memory, is_known_to_driver,
-    program_may_start_gpu, program_uses_gpu, seems_present, survey,
+    program_may_start_gpu, program_uses_gpu, seems_present, shared_file, survey,
 };
 
 use super::{
@@ -70,12 +72,6 @@ pub struct Cuda {
     pinned: Option<(usize, u64)>,
 }
 
-/// The primary context, which any CUDA code of the program's own shares.
-fn primary_context(ordinal: usize) -> Result<cu::CUcontext> {
-    // SAFETY: the call fills in its first argument.
-    unsafe { output!(cu::cuDevicePrimaryCtxRetain(survey::handle(ordinal)?)) }
-}
-
 /// Loads cuBLAS for GPUs from this capability up. It is for [`open`] to report a failure.
 pub fn load_blas(oldest_capability: (u32, u32)) {
     let _ = loader::toolkit_for(oldest_capability);
@@ -88,11 +84,11 @@ pub fn load_solver() {
 
 /// Makes the context current on this thread alone. The device lasts until the process ends.
 pub fn open(ordinal: usize, attributes: &Attributes, options: &Options) -> Result<Box<dyn Device>> {
-    let context = primary_context(ordinal)?;
+    let context = context::retain(ordinal)?;
     (options.go_on)()?;
     if let Err(error) = loader::toolkit_for(options.oldest_capability) {
         // SAFETY: this gives up the reference that was just taken.
-        let _ = unsafe { call!(cu::cuDevicePrimaryCtxRelease_v2(survey::handle(ordinal)?)) };
+        let _ = unsafe { context::release(ordinal) };
         return Err(error);
     }
     // SAFETY: the context is retained.
@@ -114,7 +110,10 @@ pub fn open(ordinal: usize, attributes: &Attributes, options: &Options) -> Resul
     let blas = Blas::new(compute, multiprocessors)?;
     let workspace = Workspace::new(
         compute,
-        Memory(Budget::new(options.memory_limit, attributes.integrated)),
+        Memory(Budget {
+            reserve: options.reserve,
+            ..Budget::new(options.memory_limit, attributes.integrated)
+        }),
     );
     let capability = attributes.capability;
     Ok(Box::new(Cuda {
@@ -280,7 +279,7 @@ impl Device for Cuda {
             return Err(Error::Unsupported);
         }
         if peer != self.ordinal {
-            let context = primary_context(peer)?;
+            let context = context::retain(peer)?;
             // SAFETY: both contexts are retained.
             let enabled = unsafe { status_of!(cu::cuCtxEnablePeerAccess(context, 0)) }?;
             if !enabled.is(cu::CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) {
@@ -291,13 +290,13 @@ impl Device for Cuda {
     }
 
     fn disconnect(&mut self, peer: usize) -> Result<()> {
-        let context = primary_context(peer)?;
+        let context = context::retain(peer)?;
         // SAFETY: both contexts are retained. An error says that there was no access.
         unsafe { status_of!(cu::cuCtxDisablePeerAccess(context)) }.map(drop)
     }
 
     fn read_rate(&mut self, peer: usize) -> Result<f64> {
-        let context = primary_context(peer)?;
+        let context = context::retain(peer)?;
         // SAFETY: both contexts are retained, and the probe is freed after the copies.
         unsafe {
             call!(cu::cuCtxSetCurrent(context))?;

@@ -30,6 +30,12 @@ pub const DEVICE_FILES: [&str; 5] = [
     "/dev/nvmap",
 ];
 
+/// One of the driver's files that any process which may use a GPU can open.
+pub fn shared_file() -> Option<PathBuf> {
+    let files = ["/dev/nvidiactl", "/dev/dxg", "/dev/nvmap"].map(PathBuf::from);
+    files.into_iter().find(|file| file.exists())
+}
+
 /// The address space that CUDA 13 reserves as it starts, as measured with an H100.
 pub const START_BYTES: usize = 15 << 30;
 
@@ -128,7 +134,7 @@ fn describe(ordinal: usize) -> Result<Attributes> {
     })
 }
 
-fn has_context(device: cu::CUdevice) -> bool {
+pub fn has_context(device: cu::CUdevice) -> bool {
     let mut flags = 0;
     let mut active = 0;
     // SAFETY: the call fills in both.

@@ -1,7 +1,8 @@
 //! The emulated machine, as the `EMULATED_` variables in docs/architecture.md describe it.
 
 use super::{DEVICE_POINTER, Emulated, Faults};
-use crate::device::{Attributes, Device, Error, Obstacle, Options, Result};
+use crate::device::{Attributes, Budget, Device, Error, Obstacle, Options, Result};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -44,6 +45,24 @@ pub fn board(name: &str) -> Attributes {
 pub const DEVICE_FILES: [&str; 1] = ["/dev/full"];
 
 pub const START_BYTES: usize = 512 << 20;
+
+pub fn shared_file() -> Option<PathBuf> {
+    variable("SHARED_FILE").map(PathBuf::from)
+}
+
+pub struct TrialContext {
+    pub free_bytes: usize,
+}
+
+impl TrialContext {
+    /// The shared file may give the bytes that are free.
+    pub fn new(_: usize, attributes: &Attributes) -> Result<Self> {
+        let given = shared_file().and_then(|file| std::fs::read_to_string(file).ok()?.parse().ok());
+        Ok(Self {
+            free_bytes: given.unwrap_or(attributes.memory_bytes),
+        })
+    }
+}
 
 pub fn is_absent() -> bool {
     number("DEVICES", 1) == 0
@@ -110,6 +129,10 @@ pub fn open(ordinal: usize, attributes: &Attributes, options: &Options) -> Resul
         has_solver: number("SOLVER", 1) != 0,
         can_emulate: device.can_emulate && number("CUDA", 13) >= 13,
         peer_rate,
+        budget: Budget {
+            reserve: options.reserve,
+            ..device.budget
+        },
         ..device
     }))
 }
