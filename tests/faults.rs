@@ -29,10 +29,11 @@ const STRATEGIES: [Strategy; 4] = [
 /// written.
 const ONLY_WRITTEN: [&str; 5] = ["z", "u", "vt", "vl", "vr"];
 
-const DECOMPOSITIONS: [&str; 33] = [
-    "getrf", "gesv", "potrf", "posv", "sytrf", "sysv", "geqrf", "orgqr", "geqp3", "gels", "gelsd",
-    "gelss", "gelsy", "syev", "syevd", "syevr", "syevx", "sygv", "sygvd", "sygvx", "geev", "gehrd",
-    "gesdd", "gesvd", "qrdc2", "qrls", "lminfl", "qrdc", "pofa", "poco", "chdc", "pptrf", "sptrf",
+const DECOMPOSITIONS: [&str; 35] = [
+    "sytrd", "orgtr", "getrf", "gesv", "potrf", "posv", "sytrf", "sysv", "geqrf", "orgqr", "geqp3",
+    "gels", "gelsd", "gelss", "gelsy", "syev", "syevd", "syevr", "syevx", "sygv", "sygvd", "sygvx",
+    "geev", "gehrd", "gesdd", "gesvd", "qrdc2", "qrls", "lminfl", "qrdc", "pofa", "poco", "chdc",
+    "pptrf", "sptrf",
 ];
 
 type Arrays = BTreeMap<&'static str, OwnedMatrix>;

@@ -91,6 +91,14 @@ pub enum Kernel {
         from: M,
         to: M,
     },
+    /// `C = alpha op(A) + beta C`, likewise. `c` is read even if beta is zero.
+    Add {
+        alpha: Scalar,
+        op: Op,
+        a: M,
+        beta: Scalar,
+        c: M,
+    },
     /// Copies the square triangle that `from` stores, and leaves the rest of `to`.
     CopyTriangle {
         from: M,
@@ -109,6 +117,7 @@ impl Kernel {
             | Self::Symm { a, b, c, .. }
             | Self::Trmm { a, b, c, .. } => vec![a, b, c],
             Self::Gram { a, c: b, .. }
+            | Self::Add { a, c: b, .. }
             | Self::Trsm { a, b, .. }
             | Self::ScaleColumns { a, by: b } => vec![a, b],
             Self::Copy { from, to, .. } | Self::CopyTriangle { from, to } => vec![from, to],
@@ -121,11 +130,17 @@ impl Kernel {
                 }
                 Potrf { a, info } => vec![a, info.column()],
                 Syevd { a, w, .. } => vec![a, w],
+                Sytrd { a, d, e, tau } => vec![a, d, e, tau],
                 Geqrf { a, tau } | Orgqr { a, tau } => vec![a, tau],
                 Getrs { a, pivots, b, .. } => vec![a, pivots.column(), b],
                 Ormqr { a, tau, c, .. } => vec![a, tau, c],
                 Geev { a, w, right } => [a, w].into_iter().chain(right).collect(),
-                Svd { a, s, vectors, .. } => [a, s]
+                Svd {
+                    a,
+                    s,
+                    vectors,
+                    info,
+                } => [a, s, info.column()]
                     .into_iter()
                     .chain(vectors.into_iter().flat_map(<[M; 2]>::from))
                     .collect(),
@@ -174,6 +189,7 @@ impl Kernel {
             Self::Zero { .. } => true,
             Self::ZeroTriangle { c } => is(c, square(c)),
             Self::Copy { op, from, to } => is(to, op.orient(from.rows(), from.cols())),
+            Self::Add { op, a, c, .. } => is(c, op.orient(a.rows(), a.cols())),
             Self::CopyTriangle { from, to } => is(from, square(from)) && is(to, square(from)),
             Self::Factor(factor) => match factor {
                 Getrf { a, pivots } => pivots.length() == short(a),
@@ -195,14 +211,26 @@ impl Kernel {
                         && is(c, (c.rows(), c.cols()))
                 }
                 Syevd { a, w, .. } => is(a, square(a)) && holds_reals(w, a.rows()),
+                Sytrd { a, d, e, tau } => {
+                    let count = a.rows() - 1;
+                    is(a, square(a))
+                        && holds_reals(d, a.rows())
+                        && holds_reals(e, count)
+                        && is(tau, (count, 1))
+                }
                 Geev { a, w, right } => {
                     let values = a.rows() * if precision.is_complex() { 1 } else { 2 };
                     is(w, (values, 1)) && [a].into_iter().chain(right).all(|m| is(m, square(a)))
                 }
-                Svd { a, s, vectors, .. } => {
+                Svd {
+                    a,
+                    s,
+                    vectors,
+                    info,
+                } => {
                     let are_square =
                         vectors.is_none_or(|(u, vh)| is(u, square(a)) && is(vh, square(a)));
-                    is(a, square(a)) && are_square && holds_reals(s, a.rows())
+                    is(a, square(a)) && are_square && holds_reals(s, a.rows()) && info.length() == 1
                 }
             },
         }
@@ -331,19 +359,24 @@ pub enum Factor {
         w: M,
         vectors: bool,
     },
+    Sytrd {
+        a: M,
+        d: M,
+        e: M,
+        tau: M,
+    },
     /// For a real matrix, `w` has the real parts and then the imaginary ones.
     Geev {
         a: M,
         w: M,
         right: Option<M>,
     },
-    /// Of a square matrix, which it destroys. The vectors are U and Vᴴ.
+    /// Of a square matrix, which it leaves as it is. The vectors are U and Vᴴ. It declines a matrix
+    /// that is close to singular, by leaving an `info` of 1 and no results.
     Svd {
         a: M,
         s: M,
         vectors: Option<(M, M)>,
-        /// It is known to be singular to working precision, which the faster of the two methods
-        /// cannot take.
-        is_singular: bool,
+        info: IntVector,
     },
 }

@@ -472,6 +472,24 @@ macro_rules! registry {
                 lrwork: Int, iwork: IntsOut, liwork: Int, info: IntsOut
             );
         }
+        "Tridiagonal form", typical [1], benchmark Factorization(Tridiagonal), note "" {
+            lapack_sys lapack::Sytrd [S ssytrd_ D dsytrd_ C chetrd_ Z zhetrd_] (
+                uplo: Letter, n: Int, a: Out<T>, lda: Int, w: Out<Real<T>>, wi: Out<Real<T>>,
+                tau: Out<T>, work: Out<T>, lwork: WorkSize, info: IntsOut
+            );
+        }
+        "Tridiagonal form", typical [1], benchmark Reflection(Generate), note "" {
+            lapack_sys lapack::Orgtr [S sorgtr_ D dorgtr_ C cungtr_ Z zungtr_] (
+                uplo: Letter, n: Int, a: Out<T>, lda: Int, tau: In<T>, work: Out<T>,
+                lwork: WorkSize, info: IntsOut
+            );
+        }
+        "Tridiagonal form", typical [1], benchmark Reflection(Apply), note "" {
+            lapack_sys lapack::Ormtr [S sormtr_ D dormtr_ C cunmtr_ Z zunmtr_] (
+                side: Letter, uplo: Letter, trans: Letter, m: Int, n: Int, a: In<T>, lda: Int,
+                tau: In<T>, c: Out<T>, ldc: Int, work: Out<T>, lwork: WorkSize, info: IntsOut
+            );
+        }
         "General eigenproblem", typical [1], benchmark Spectrum(General),
         note "It needs `cusolverDnXgeev`. Sparse complex matrices stay on the CPU." {
             lapack_sys lapack::Geev [S sgeev_ D dgeev_] (
@@ -499,9 +517,7 @@ macro_rules! registry {
                 b: In<T>, ldb: Int, c: Out<T>, ldc: Int, scale: Out<Real<T>>, info: IntsOut
             );
         }
-        "SVD", typical [1], benchmark Spectrum(Svd),
-        note "The GPU uses a polar decomposition, or the slower QR iteration if the matrix \
-              is close to singular." {
+        "SVD", typical [1], benchmark Spectrum(Svd), note "The GPU uses a polar decomposition." {
             lapack_sys lapack::Svd [S sgesdd_ D dgesdd_] (
                 jobz: Letter, m: Int, n: Int, a: Out<T>, lda: Int, s: Out<Real<T>>, u: Out<T>,
                 ldu: Int, vt: Out<T>, ldvt: Int, work: Out<T>, lwork: WorkSize, iwork: IntsOut,
@@ -513,9 +529,7 @@ macro_rules! registry {
                 iwork: IntsOut, info: IntsOut
             );
         }
-        "SVD", typical [1], benchmark Spectrum(Svd),
-        note "The GPU uses a polar decomposition, or the slower QR iteration if the matrix \
-              is close to singular." {
+        "SVD", typical [1], benchmark Spectrum(Svd), note "The GPU uses a polar decomposition." {
             lapack_sys lapack::Svd [S sgesvd_ D dgesvd_] (
                 jobu: Letter, jobvt: Letter, m: Int, n: Int, a: Out<T>, lda: Int, s: Out<Real<T>>,
                 u: Out<T>, ldu: Int, vt: Out<T>, ldvt: Int, work: Out<T>, lwork: WorkSize,

@@ -55,10 +55,10 @@ macro_rules! arguments {
     };
 }
 
-// syevr's `vl`, `vu` and `m` are `lower`, `upper` and `found` here. The Level 3 routines' `trans`
-// is `transa`. Level 2's x and y are `b` and `c`, and its `conjugate` is C if a row-major call
-// stands for the conjugate of A. Any `tol` is `rcond`, and LINPACK's parameters have the names of
-// their counterparts in LAPACK.
+// syevr's `vl`, `vu` and `m` are `lower`, `upper` and `found` here, and sytrd's `d` and `e` are `w`
+// and `wi`. The Level 3 routines' `trans` is `transa`. Level 2's x and y are `b` and `c`, and its
+// `conjugate` is C if a row-major call stands for the conjugate of A. Any `tol` is `rcond`, and
+// LINPACK's parameters have the names of their counterparts in LAPACK.
 arguments! {
     letters: trans transa transb uplo diag side norm range jobz jobu jobvt jobvl jobvr conjugate;
     integers:

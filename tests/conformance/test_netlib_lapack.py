@@ -12,7 +12,7 @@ LINEAR += " gelss gelsy pstrf sytrf sytrs sysv sytri pptrf pptrs pptri tptrs tpt
 # Each tester and input file, with the routines that it must see offloaded. `?` is the precision.
 SUITES = [
     ("xlintst", "?test", LINEAR),
-    ("xeigtst", "sep", "syev syevd syevr syevx"),
+    ("xeigtst", "sep", "syev syevd syevr syevx sytrd orgtr ormtr"),
     ("xeigtst", "svd", "gesdd gesvd"),
     ("xeigtst", "?sg", "sygv sygvd sygvx"),
     ("xeigtst", "?ed", "geev"),

@@ -289,6 +289,29 @@ def test_svd_at_every_condition(native, rng, letter, share):
         assert_svd(letter, a, *decompose(native, letter, a, "gesdd", "A"))
 
 
+def singular_matrices(rng, letter, m, n):
+    a = wide(random(rng, letter, m, n))
+    yield a - a.mean(axis=0) if m <= n else a - a.mean(axis=1, keepdims=True)
+    yield np.ones((m, n))
+    yield a[:, np.arange(n) // 2]
+    yield a * (np.arange(n) % 3 > 0) * (np.arange(m) % 5 > 0)[:, None]
+    yield a[:, :9] @ a[:9]
+    yield np.exp(-30 * np.subtract.outer(np.linspace(0, 1, m), np.linspace(0, 1, n)) ** 2) + 1e-2
+
+
+@pytest.mark.parametrize("letter, shape", [("d", (170, 170)), ("d", (120, 300)), ("s", (200, 150)), ("z", (90, 99))])
+@pytest.mark.parametrize("library", ["native", "emulating"])
+def test_the_svd_of_a_singular_matrix_is_as_accurate_as_any(request, library, rng, letter, shape):
+    library = request.getfixturevalue(library)
+    for a in singular_matrices(rng, letter, *shape):
+        a = a.astype(DTYPES[letter])
+        u, s, vh = decompose(library, letter, a, "gesdd", "S")
+        assert_svd(letter, a, u, s, vh)
+        expected = scipy.linalg.svdvals(wide(a))
+        for found in (s, decompose(library, letter, a, "gesdd", "N")[1]):
+            assert abs(found - expected).max() < 30 * np.finfo(a.dtype).eps * expected[0]
+
+
 @pytest.mark.parametrize("letter", "dc")
 @pytest.mark.parametrize("shape", [(90, 40), (40, 90), (40, 40), (1, 9), (9, 1)], ids=str)
 def test_every_svd_job(native, rng, letter, shape):

@@ -39,13 +39,16 @@ pub unsafe fn launch(
             Factor::Syevd { a, w, vectors } => {
                 solver.checked(|| solver.syevd(a, w, vectors, workspace))
             }
+            Factor::Sytrd { a, d, e, tau } => {
+                solver.checked(|| solver.sytrd(a, d, e, tau, workspace))
+            }
             Factor::Geev { a, w, right } => solver.geev(a, w, right, workspace),
             Factor::Svd {
                 a,
                 s,
                 vectors,
-                is_singular,
-            } => solver.svd(a, is_singular, s, vectors, blas, workspace),
+                info,
+            } => solver.svd(a, s, vectors, ints(info), blas, workspace),
         }
     }
 }

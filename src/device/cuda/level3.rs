@@ -21,7 +21,7 @@ impl Blas {
             Kernel::Gemm { a, beta, c, .. } if a.whole().is_empty() => unsafe {
                 match beta {
                     Scalar::ZERO => self.launch(&Kernel::Zero { c }, workspace),
-                    _ => self.scaled_copy(beta, Op::Plain, c, c),
+                    _ => self.add(beta, Op::Plain, c, Scalar::ZERO, c),
                 }
             },
             // SAFETY: the caller vouches for the kernel.
@@ -204,6 +204,14 @@ impl Blas {
             }
             // SAFETY: the caller vouches for both matrices.
             Kernel::Copy { op, from, to } => unsafe { self.copy(op, from, to) },
+            // SAFETY: likewise.
+            Kernel::Add {
+                alpha,
+                op,
+                a,
+                beta,
+                c,
+            } => unsafe { self.add(alpha, op, a, beta, c) },
             // SAFETY: the caller vouches for both matrices.
             Kernel::CopyTriangle { from, to } => unsafe { self.copy_triangle(from, to, workspace) },
             Kernel::ZeroTriangle { c } => {
@@ -221,26 +229,27 @@ impl Blas {
 
     pub unsafe fn copy(&self, op_from: Op, from: Matrix<Gpu>, to: Matrix<Gpu>) -> Result<()> {
         // SAFETY: the caller vouches for both matrices.
-        unsafe { self.scaled_copy(Scalar::ONE, op_from, from, to) }
+        unsafe { self.add(Scalar::ONE, op_from, from, Scalar::ZERO, to) }
     }
 
-    unsafe fn scaled_copy(
+    /// `to = alpha op(from) + beta to`. With beta zero, `to` is not read.
+    unsafe fn add(
         &self,
         alpha: Scalar,
         op_from: Op,
         from: Matrix<Gpu>,
+        beta: Scalar,
         to: Matrix<Gpu>,
     ) -> Result<()> {
         let p = to.precision();
         let ld = int(to.ld())?;
         let alpha = alpha.to_element(p);
-        let zero = Scalar::ZERO.to_element(p);
-        // With beta zero the second input is not read.
+        let beta = beta.to_element(p);
         // SAFETY: the caller vouches for the matrices, and the scalars are read at once.
         unsafe {
             call_in!(p, cublas::[cublasSgeam cublasDgeam cublasCgeam cublasZgeam](
                 self.handle(p)?, op(op_from), op(Op::Plain), int(to.rows())?, int(to.cols())?,
-                alpha.as_ptr(), at(from), int(from.ld())?, zero.as_ptr(), at(to), ld, at(to), ld
+                alpha.as_ptr(), at(from), int(from.ld())?, beta.as_ptr(), at(to), ld, at(to), ld
             ))
         }
     }

@@ -4,13 +4,14 @@ use super::blas::Blas;
 use super::dense::{shape, with_work};
 use super::large::{data_type, host_work};
 use super::loader;
-use super::parameters::{at, int};
+use super::parameters::at;
 use super::solver::{LOWER, Solver};
 use super::symbols::{call, call_in};
 use super::workspace::Workspace;
 use crate::device::{Error, Result};
 use crate::matrix::{Gpu, Matrix, Op};
 use cudarc::cusolver::sys::{self as dn, cusolverEigMode_t};
+use cudarc::driver::sys as cu;
 use std::ptr::null_mut;
 
 type M = Matrix<Gpu>;
@@ -55,6 +56,32 @@ impl Solver {
                 cusolverDnSsyevd cusolverDnDsyevd cusolverDnCheevd cusolverDnZheevd
             ](
                 h, job(vectors), LOWER, n, at(a), lda, at(w), work as _, lwork, self.info
+            )))
+        }
+    }
+
+    pub(super) unsafe fn sytrd(
+        &self,
+        a: M,
+        d: M,
+        e: M,
+        tau: M,
+        workspace: &mut Workspace,
+    ) -> Result<()> {
+        let h = self.handle;
+        let p = a.precision();
+        let (n, _, lda) = shape(a)?;
+        // SAFETY: the caller vouches for the operands, and the workspace is of the size asked for.
+        unsafe {
+            with_work!(workspace, p, [
+                cusolverDnSsytrd_bufferSize cusolverDnDsytrd_bufferSize
+                cusolverDnChetrd_bufferSize cusolverDnZhetrd_bufferSize
+            ](
+                h, LOWER, n, at(a), lda, at(d), at(e), at(tau)
+            ), |work, lwork| call_in!(p, dn::[
+                cusolverDnSsytrd cusolverDnDsytrd cusolverDnChetrd cusolverDnZhetrd
+            ](
+                h, LOWER, n, at(a), lda, at(d), at(e), at(tau), work as _, lwork, self.info
             )))
         }
     }
@@ -134,26 +161,28 @@ impl Solver {
         })
     }
 
-    /// By the polar decomposition where that is as accurate as LAPACK, and else by QR iteration,
-    /// which is several times slower.
+    /// Sets `info` to 1 where gesvdp is missing, has no room, or is less accurate than LAPACK.
     pub(super) unsafe fn svd(
         &self,
         a: M,
-        is_singular: bool,
         s: M,
         vectors: Option<(M, M)>,
+        info: *mut i32,
         blas: &Blas,
         workspace: &mut Workspace,
     ) -> Result<()> {
-        if !is_singular {
-            // SAFETY: the caller vouches for the operands.
-            match unsafe { self.polar_svd(a, s, vectors, blas, workspace) } {
-                Err(Error::Degenerate | Error::Unsupported | Error::OutOfMemory) => {}
-                result => return result,
+        // SAFETY: the caller vouches for the operands.
+        let value = match unsafe { self.polar_svd(a, s, vectors, blas, workspace) } {
+            Ok(()) => 0,
+            Err(Error::Degenerate | Error::Unsupported | Error::OutOfMemory) => {
+                // The driver's own method needs the room.
+                workspace.release();
+                1
             }
-        }
-        // SAFETY: the caller vouches for the operands, and a failed attempt leaves `a` as it was.
-        self.checked(|| unsafe { self.qr_svd(a, s, vectors, workspace) })
+            Err(error) => return Err(error),
+        };
+        // SAFETY: `info` is one integer on the device.
+        unsafe { call!(cu::cuMemsetD32Async(info as _, value, 1, self.stream)) }
     }
 
     /// Leaves `a` as it was. gesvdp perturbs a matrix that is close to singular, and then this
@@ -261,40 +290,6 @@ impl Solver {
         unsafe {
             blas.copy(Op::Plain, u, left)?;
             blas.copy(Op::Adjoint, v, right)
-        }
-    }
-
-    unsafe fn qr_svd(
-        &self,
-        a: M,
-        s: M,
-        vectors: Option<(M, M)>,
-        workspace: &mut Workspace,
-    ) -> Result<()> {
-        let h = self.handle;
-        let p = a.precision();
-        let (n, _, lda) = shape(a)?;
-        // From an order of about 19,000 gesvd has been seen to return garbage, which is where 6 n²
-        // overflows.
-        int(6 * a.ld() * a.cols())?;
-        // With no vectors wanted, their arrays are not touched.
-        let (u, vh) = vectors.unwrap_or((a, a));
-        let job = if vectors.is_some() { b'A' } else { b'N' } as i8;
-        let ldu = shape(u)?.2;
-        let ldvh = shape(vh)?.2;
-        // SAFETY: the caller vouches for the operands, and the workspace is of the size asked for.
-        unsafe {
-            with_work!(workspace, p, [
-                cusolverDnSgesvd_bufferSize cusolverDnDgesvd_bufferSize
-                cusolverDnCgesvd_bufferSize cusolverDnZgesvd_bufferSize
-            ](
-                h, n, n
-            ), |work, lwork| call_in!(p, dn::[
-                cusolverDnSgesvd cusolverDnDgesvd cusolverDnCgesvd cusolverDnZgesvd
-            ](
-                h, job, job, n, n, at(a), lda, at(s), at(u), ldu, at(vh), ldvh, work as _, lwork,
-                null_mut(), self.info
-            )))
         }
     }
 }

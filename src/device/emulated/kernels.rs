@@ -5,13 +5,17 @@ use super::memory::Memory;
 use crate::cpu;
 use crate::cpu::fortran::Argument;
 use crate::cpu::fortran::{self, Argument::*};
-use crate::device::{Batched, Error, Factor, Kernel, Result};
+use crate::device::{Batched, Error, Factor, IntVector, Kernel, Result};
 use crate::matrix::scalar::{Precision, Scalar};
-use crate::matrix::{Block, Datatype, Gpu, MatMut, Matrix, Op, OwnedMatrix, Part, Side};
+use crate::matrix::{Block, Datatype, Gpu, MatMut, MatRef, Matrix, Op, OwnedMatrix, Part, Side};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 type M = Matrix<Gpu>;
+
+/// cuSOLVER declines the SVD of a matrix whose least singular value is below about this many
+/// roundoffs of the largest.
+const SINGULAR_ROUNDOFFS: f64 = 1000.0;
 
 /// Runs kernels in one precision.
 struct Context<'a> {
@@ -84,6 +88,7 @@ fn decomposition_outputs(kernel: &Kernel) -> Vec<M> {
         } => vec![a, w],
         Potrf { a, .. } | Sytrf { a, .. } | Orgqr { a, .. } => vec![a],
         Syevd { w, .. } => vec![w],
+        Sytrd { d, e, tau, .. } => vec![d, e, tau],
         Geev { w, right, .. } => [w].into_iter().chain(right).collect(),
         Svd { s, vectors, .. } => [s]
             .into_iter()
@@ -235,15 +240,24 @@ impl Context<'_> {
             }
             Kernel::Copy { op, from, to } => {
                 let from = self.view(from);
-                let from = from.as_ref();
-                self.view(to).fill(|row, col| {
-                    let (row, col) = op.orient(row, col);
-                    if op == Op::Adjoint {
-                        from.get(row, col).conjugate()
-                    } else {
-                        from.get(row, col)
+                self.view(to)
+                    .fill(|row, col| element(op, from.as_ref(), row, col));
+            }
+            Kernel::Add {
+                alpha,
+                op,
+                a,
+                beta,
+                c,
+            } => {
+                let a = self.view(a);
+                let mut sum = self.view(c);
+                for col in 0..c.cols() {
+                    for row in 0..c.rows() {
+                        let added = alpha * element(op, a.as_ref(), row, col);
+                        sum.set(row, col, added + beta * sum.as_ref().get(row, col));
                     }
-                });
+                }
             }
             Kernel::CopyTriangle { from, to } => {
                 self.call(
@@ -396,6 +410,12 @@ impl Context<'_> {
                 self.call("potrf", &[lower, rows(a), at(a), ld(a), at(info.column())]);
                 Ok(())
             }
+            Factor::Sytrd { a, d, e, tau } => self.lapack(
+                self.either("sytrd", "hetrd"),
+                &[lower, rows(a), at(a), ld(a), at(d), at(e), at(tau)],
+                "wl",
+                a,
+            ),
             Factor::Geqrf { a, tau } => {
                 self.lapack("geqrf", &[rows(a), cols(a), at(a), ld(a), at(tau)], "wl", a)
             }
@@ -448,24 +468,46 @@ impl Context<'_> {
                 arguments.extend(wi.into_iter().chain([at(a), ld(a), at(vr), ld(vr)]));
                 self.lapack("geev", &arguments, self.either("wl", "wlw"), a)
             }
-            Factor::Svd { a, s, vectors, .. } => {
-                let job = flag(vectors.is_some(), b'A');
-                let (u, vh) = vectors.unwrap_or((a, a));
-                let arguments = [
-                    job,
-                    rows(a),
-                    cols(a),
-                    at(a),
-                    ld(a),
-                    at(s),
-                    at(u),
-                    ld(u),
-                    at(vh),
-                    ld(vh),
-                ];
-                self.lapack("gesdd", &arguments, self.either("wlw", "wlww"), a)
-            }
+            Factor::Svd {
+                a,
+                s,
+                vectors,
+                info,
+            } => self.svd(a, s, vectors, info),
         }
+    }
+
+    fn svd(&self, a: M, s: M, vectors: Option<(M, M)>, info: IntVector) -> Result<()> {
+        let at = |matrix| self.at(matrix);
+        let job = flag(vectors.is_some(), b'A');
+        let (u, vh) = vectors.unwrap_or((a, a));
+        let kept = OwnedMatrix::copy_of(self.view(a).as_ref()).expect("memory");
+        let arguments = [
+            job,
+            rows(a),
+            cols(a),
+            at(a),
+            ld(a),
+            at(s),
+            at(u),
+            ld(u),
+            at(vh),
+            ld(vh),
+        ];
+        self.lapack("gesdd", &arguments, self.either("wlw", "wlww"), a)?;
+        self.view(a).assign(kept.as_ref());
+        let value = |row| self.view(s).as_ref().get(row, 0).re;
+        let floor = SINGULAR_ROUNDOFFS * self.precision.epsilon() * value(0);
+        let declines = value(s.rows() - 1) <= floor;
+        if declines {
+            let results = [s]
+                .into_iter()
+                .chain(vectors.into_iter().flat_map(<[M; 2]>::from));
+            results.for_each(|result| self.view(result).fill(|_, _| Scalar::real(f64::NAN)));
+        }
+        let answer = OwnedMatrix::of_integers(&[declines.into()]).expect("memory");
+        self.view(info.column()).assign(answer.as_ref());
+        Ok(())
     }
 
     /// Appends `work` (`w` for an array and `l` for its length, ample for `like`) and `info`.
@@ -538,6 +580,16 @@ impl Context<'_> {
             Op::Adjoint if self.precision.is_complex() => b'C',
             Op::Adjoint | Op::Transpose => b'T',
         })
+    }
+}
+
+/// Of `op(matrix)`.
+fn element(op: Op, matrix: MatRef, row: usize, col: usize) -> Scalar {
+    let (row, col) = op.orient(row, col);
+    if op == Op::Adjoint {
+        matrix.get(row, col).conjugate()
+    } else {
+        matrix.get(row, col)
     }
 }
 

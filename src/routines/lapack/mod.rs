@@ -13,6 +13,7 @@ pub use eigenproblems::gehrd::Gehrd;
 pub use eigenproblems::selected::{Syevr, Sygvx};
 pub use eigenproblems::svd::Svd;
 pub use eigenproblems::symmetric::{Syev, Sygvd};
+pub use eigenproblems::tridiagonal::{Orgtr, Ormtr, Sytrd};
 pub use eigenproblems::trsyl::Trsyl;
 pub use least_squares::gels::{Gels, Gelsd};
 pub use least_squares::gelsy::Gelsy;

@@ -25,6 +25,7 @@ pub enum Factors {
     PivotedCholesky,
     Indefinite,
     Hessenberg,
+    Tridiagonal,
 }
 
 /// Of a square or tall matrix.
@@ -33,6 +34,8 @@ pub struct Factorization {
     input: Dense,
     a: Dense,
     tau: Dense,
+    /// For the diagonal and the subdiagonal, which are in `a` too.
+    bands: Dense,
     /// Pivots, and then the rank.
     pivots: Vec<i32>,
     workspace: Workspace,
@@ -47,7 +50,9 @@ impl Factorization {
         let n = *case.dims.last()?;
         let mut input = Dense::random(precision, m, n, rng)?;
         match method {
-            Factors::Cholesky | Factors::PivotedCholesky => input.make_definite(),
+            Factors::Cholesky | Factors::PivotedCholesky | Factors::Tridiagonal => {
+                input.make_definite()
+            }
             Factors::Indefinite => input.mirror(false),
             _ => {}
         }
@@ -59,6 +64,7 @@ impl Factorization {
             input,
             a,
             tau,
+            bands: Dense::blank(precision, n, 2)?,
             pivots: vec![0; n + 1],
             workspace,
             x: random_vector(n, rng),
@@ -109,9 +115,10 @@ impl Factorization {
         y
     }
 
-    /// The vector that A is applied to. For the Hessenberg form it is Q x, since A Q = Q H.
+    /// The vector that A is applied to. For a Hessenberg or tridiagonal form H it is Q x, since A Q
+    /// = Q H.
     fn argument_of_check(&self) -> Vector {
-        if self.method == Factors::Hessenberg {
+        if matches!(self.method, Factors::Hessenberg | Factors::Tridiagonal) {
             reflect(&self.a, &self.tau, 1, self.x.clone())
         } else {
             self.x.clone()
@@ -158,6 +165,14 @@ impl Factorization {
                 });
                 reflect(a, &self.tau, 1, y)
             }
+            Factors::Tridiagonal => {
+                let mut y = vec![Complex64::ZERO; a.rows];
+                a.each(Lower, |row, col, value| {
+                    y[row] += value * x[col] * f64::from(row <= col + 1);
+                    y[col] += value * x[row] * f64::from(row == col + 1);
+                });
+                reflect(a, &self.tau, 1, y)
+            }
         }
     }
 }
@@ -185,6 +200,8 @@ impl Problem for Factorization {
             "rank" => Array(self.pivots[self.a.cols..].as_mut_ptr() as usize),
             "a" => self.a.argument(),
             "tau" => self.tau.argument(),
+            "w" => self.bands.column_argument(0),
+            "wi" => self.bands.column_argument(1),
             "ipiv" | "jpvt" => Array(self.pivots.as_mut_ptr() as usize),
             _ => self.workspace.argument(parameter),
         }
@@ -223,7 +240,10 @@ impl Problem for Factorization {
                 a: a.with_part(Lower),
                 pivots: pipeline.scratch_integers(n)?,
             },
-            Factors::PivotedQr | Factors::PivotedCholesky | Factors::Hessenberg => {
+            Factors::PivotedQr
+            | Factors::PivotedCholesky
+            | Factors::Hessenberg
+            | Factors::Tridiagonal => {
                 return Err(Error::Unsupported);
             }
         };

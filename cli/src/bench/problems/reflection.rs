@@ -1,4 +1,4 @@
-//! orgqr and ormqr, checked by reflecting one vector.
+//! orgqr, ormqr, orgtr and ormtr, checked by reflecting one vector.
 
 use super::dense::{Dense, Vector, random_vector, relative_error};
 use super::workspace::Workspace;
@@ -36,7 +36,7 @@ pub fn reflect(reflectors: &Dense, tau: &Dense, below: usize, mut y: Vector) -> 
 }
 
 pub struct Reflection {
-    /// For ormqr. orgqr has them in its `input`.
+    /// Those to be applied. Those to be formed into Q are in the `input`.
     reflectors: Option<Dense>,
     tau: Dense,
     input: Dense,
@@ -50,29 +50,33 @@ impl Reflection {
     pub fn new(case: &Case, task: Reflectors) -> Option<Self> {
         let precision = case.name.precision;
         let rng = &mut fastrand::Rng::with_seed(1);
-        let &[m, n, k] = &case.dims[..] else {
-            return None;
+        // The reflectors of a tridiagonal form start one row below the diagonal.
+        let (m, n, k, below) = match case.dims[..] {
+            [m, n, k] => (m, n, k, 0),
+            [m, n] => (m, n, m - 1, 1),
+            [n] => (n, n, n - 1, 1),
+            _ => return None,
         };
         let input = Dense::random(precision, m, n, rng)?;
         let x = random_vector(n, rng);
         let (reflectors, before) = match task {
             Reflectors::Apply => (
-                Some(Dense::random(precision, m, k, rng)?),
+                Some(Dense::random(precision, m, k + below, rng)?),
                 input.times(Full, &x),
             ),
             Reflectors::Generate => (None, [&x[..], &vec![Complex64::ZERO; m - n]].concat()),
         };
         let stored = reflectors.as_ref().unwrap_or(&input);
-        let mut squares = vec![1.0; n.max(k)];
+        let mut squares = vec![1.0; stored.cols];
         stored.each(Lower, |row, col, value| {
-            squares[col] += value.norm_sqr() * f64::from(row != col)
+            squares[col] += value.norm_sqr() * f64::from(row > col + below)
         });
         let mut tau = Dense::blank(precision, k, 1)?;
         tau.set_real_parts(|index| 2.0 / squares[index]);
         let result = Dense::blank(precision, m, n)?;
         let workspace = Workspace::new(m, n, 0)?;
         Some(Self {
-            expected: reflect(stored, &tau, 0, before),
+            expected: reflect(stored, &tau, below, before),
             reflectors,
             tau,
             input,
@@ -90,7 +94,7 @@ impl Problem for Reflection {
 
     fn argument(&mut self, parameter: &str) -> Argument {
         match parameter {
-            "side" => Letter(b'L'),
+            "side" | "uplo" => Letter(b'L'),
             "trans" => Letter(b'N'),
             "m" | "lda" | "ldc" => Int(self.input.rows),
             "n" => Int(self.input.cols),

@@ -199,6 +199,7 @@ impl Problem for Spectrum {
             Feature::Solver
         };
         pipeline.require(feature, precision)?;
+        let info = pipeline.scratch_integers(1)?;
         let mut new = |precision, rows, cols| pipeline.scratch(precision, rows, cols);
         let a = new(precision, input.rows(), n)?;
         let w = new(precision.real(), n, 1)?;
@@ -213,7 +214,7 @@ impl Problem for Spectrum {
                 a,
                 s: w,
                 vectors: square()?.zip(square()?),
-                is_singular: false,
+                info,
             },
             Values::General => {
                 let right = square()?;

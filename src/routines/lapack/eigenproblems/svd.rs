@@ -1,11 +1,11 @@
 //! gesdd and gesvd. A wide matrix is transposed and a tall one reduced by QR, so the kernel sees a
 //! square one. Every job with vectors runs the same kernel, and so gives the same vectors.
 
-use super::graded;
 use super::traces::Traces;
+use super::{graded, polar};
 use crate::cost::{Algorithm, Effort, Reason};
 use crate::device::{Factor, Result};
-use crate::matrix::scalar::Scalar;
+use crate::matrix::scalar::{Precision, Scalar};
 use crate::matrix::{Access, Op, Operand, Side};
 use crate::routines::arguments::Array;
 use crate::routines::convention::{self, Convention};
@@ -36,17 +36,45 @@ pub(crate) fn square_effort(order: usize, vectors: bool) -> Effort {
         + verify::effort()
 }
 
+/// Whether a triangle with these `pivots` is so close to singular that cuSOLVER would probably
+/// decline it.
+pub(crate) fn seems_singular(precision: Precision, pivots: &[f64]) -> bool {
+    let largest = verify::largest(pivots.iter().copied());
+    let floor = pivots.len() as f64 * precision.epsilon() * largest;
+    pivots.iter().any(|&pivot| pivot <= floor)
+}
+
+/// By cuSOLVER, which takes fewer steps, or else by our own method.
+fn unverified(
+    steps: &mut Steps,
+    a: OnGpu,
+    vectors: Option<(OnGpu, OnGpu)>,
+    seems_singular: bool,
+) -> Result<Vec<f64>> {
+    if !seems_singular {
+        let s = steps.scratch(a.precision().real(), a.rows(), 1)?;
+        let info = steps.scratch_integers(1)?;
+        steps.factor(Factor::Svd {
+            a,
+            s,
+            vectors,
+            info,
+        });
+        if steps.fetch_integers(info)? == [0] {
+            return steps.fetch_spectrum(s, descending);
+        }
+    }
+    polar::svd(steps, a, vectors)
+}
+
 /// Of the square matrix `a`, which is destroyed.
-pub(crate) fn singular_values(steps: &mut Steps, a: OnGpu) -> Result<Vec<f64>> {
+pub(crate) fn singular_values(
+    steps: &mut Steps,
+    a: OnGpu,
+    seems_singular: bool,
+) -> Result<Vec<f64>> {
     let traces = Traces::for_singular_values(steps, a)?;
-    let s = steps.scratch(a.precision().real(), a.rows(), 1)?;
-    steps.factor(Factor::Svd {
-        a,
-        s,
-        vectors: None,
-        is_singular: false,
-    });
-    let values = steps.fetch_spectrum(s, descending)?;
+    let values = unverified(steps, a, None, seems_singular)?;
     traces
         .verify(values.iter().copied().map(Scalar::real), values[0])
         .map(|()| values)
@@ -56,20 +84,13 @@ pub(crate) fn singular_values(steps: &mut Steps, a: OnGpu) -> Result<Vec<f64>> {
 pub(crate) fn decompose(
     steps: &mut Steps,
     a: OnGpu,
-    is_singular: bool,
+    seems_singular: bool,
 ) -> Result<(OnGpu, Vec<f64>, OnGpu)> {
     let u = steps.like(Op::Plain, a)?;
     let vh = steps.like(Op::Plain, a)?;
-    let s = steps.scratch(a.precision().real(), a.rows(), 1)?;
     let x = steps.probes(a.precision(), a.cols())?;
     let ax = steps.product(Op::Plain, a, x)?;
-    steps.factor(Factor::Svd {
-        a,
-        s,
-        vectors: Some((u, vh)),
-        is_singular,
-    });
-    let values = steps.fetch_spectrum(s, descending)?;
+    let values = unverified(steps, a, Some((u, vh)), seems_singular)?;
     let vh_x = steps.product(Op::Plain, vh, x)?;
     steps.verify_spectral(ax, u, &values, vh_x)?;
     steps.verify_orthonormal(Op::Plain, u)?;
@@ -245,10 +266,12 @@ impl Driver for Svd {
             Some(qr) => qr.verify(steps).and_then(|()| steps.r_factor(tall))?,
             None => tall,
         };
+        let is_singular = qr.is_some() && seems_singular(a.precision(), &steps.fetch_diagonal(a)?);
         if self.u.or(self.vt).is_none() {
-            return Ok(vec![values_for(self.s, &singular_values(steps, a)?)?]);
+            let values = singular_values(steps, a, is_singular)?;
+            return Ok(vec![values_for(self.s, &values)?]);
         }
-        let (left, values, right) = decompose(steps, a, false)?;
+        let (left, values, right) = decompose(steps, a, is_singular)?;
         if let Some(target) = short {
             let right = steps.under(op, right)?;
             steps.store_strided(right, &target)?;

@@ -15,8 +15,7 @@ use crate::routines::lapack::orthogonal::qr::{self, Qr};
 use crate::routines::lapack::verify;
 use crate::routines::source::{Checked, Source};
 use crate::routines::steps::{
-    OnGpu, OnHost, Steps, check_pivot_sizes, degenerate_unless, read, replace, sides, update,
-    values_for, write,
+    OnGpu, OnHost, Steps, degenerate_unless, read, replace, sides, update, values_for, write,
 };
 use crate::transfer::ValueCheck;
 use crate::transfer::caller::{Integers, Output, Outputs};
@@ -246,9 +245,10 @@ impl Gelsd {
         let may_have_full_rank = pivots.iter().all(|&pivot| pivot > floor);
         // If even zero is in doubt, no value can be dropped, and the SVD would be wasted.
         degenerate_unless(may_have_full_rank || !doubtful.contains(&0.0))?;
+        let is_singular = svd::seems_singular(factored.precision(), &pivots);
         if self.vectors.is_none() && may_have_full_rank {
             let r = steps.r_factor(factored)?;
-            let values = svd::singular_values(steps, r)?;
+            let values = svd::singular_values(steps, r, is_singular)?;
             if self.rank(&values)? == values.len() {
                 return Ok((
                     Inverse::Triangle,
@@ -261,8 +261,7 @@ impl Gelsd {
             }
         }
         let r = steps.r_factor(factored)?;
-        let (u, values, vh) =
-            svd::decompose(steps, r, check_pivot_sizes(r.precision(), &pivots).is_err())?;
+        let (u, values, vh) = svd::decompose(steps, r, is_singular)?;
         let rank = self.rank(&values)?;
         let vectors = Some((u, vh));
         if rank == values.len() {

@@ -90,6 +90,17 @@ pub fn factor(
     Ok(infos)
 }
 
+/// Factors a matrix on the device that is known to be definite, so no `info` is looked at.
+pub fn factor_on_device(steps: &mut Steps, lower: OnGpu) -> Result<()> {
+    let order = lower.rows();
+    let leaf = steps
+        .emulation()
+        .map_or(order, |blocking| blocking.diagonal);
+    let infos = steps.scratch_integers(order.div_ceil(leaf))?;
+    factor_panel(steps, lower.with_part(Part::Full), leaf, infos);
+    Ok(())
+}
+
 /// A panel's triangle on the diagonal, and the rectangle below that.
 pub fn split(panel: OnGpu) -> (OnGpu, OnGpu) {
     let width = panel.cols();

@@ -1,6 +1,6 @@
 //! Factorizations and solves for general, definite, indefinite and triangular matrices.
 
-mod blocked_cholesky;
+pub(crate) mod blocked_cholesky;
 pub(crate) mod bunch_kaufman;
 pub(crate) mod cholesky;
 pub(crate) mod condition;

@@ -192,6 +192,42 @@ impl Driver for Geqrf {
     }
 }
 
+/// For forming `q` from `count` reflectors.
+pub(crate) fn form_effort(q: OnHost, count: usize) -> Effort {
+    // A reflector meets only the columns from its own on.
+    let on_gpu = reflect_effort(q.rows(), count, q.cols() - count / 2).gpu_only();
+    // The CPU takes the steps of a QR backwards, and applies the reflectors to any more columns.
+    let more_columns = reflect_effort(q.rows(), count, q.cols() - count).when(q.cols() > count);
+    let on_cpu = Effort::of(Algorithm::Qr, terms(q.columns(0..count)), count as f64) + more_columns;
+    on_gpu + on_cpu.cpu_only() + check_effort(count)
+}
+
+/// Checks that Q X is what the `reflectors` make of X.
+pub(crate) fn verify_formed(
+    steps: &mut Steps,
+    q: OnGpu,
+    reflectors: OnGpu,
+    tau: OnGpu,
+) -> Result<()> {
+    let padded = |row, col| {
+        if row < q.cols() {
+            verify::probe(row, col)
+        } else {
+            Scalar::ZERO
+        }
+    };
+    let x = steps.load_values(q.precision(), q.rows(), PROBES, padded)?;
+    let found = steps.product(Op::Plain, q, x.corner(q.cols(), PROBES))?;
+    apply_in_panels(steps, reflectors, tau, x)?;
+    let [found, expected] = steps.fetch_all([found, x])?;
+    verify::agrees(
+        found.as_ref(),
+        |row, col| expected.get(row, col),
+        q.rows(),
+        1.0,
+    )
+}
+
 pub struct Orgqr {
     pub(crate) q: Operand,
     pub(crate) reflectors: OnHost,
@@ -216,15 +252,7 @@ impl Driver for Orgqr {
     }
 
     fn effort(&self) -> Effort {
-        // A reflector meets only the columns from its own on.
-        let q = self.q.matrix;
-        let k = self.tau.rows();
-        let on_gpu = reflect_effort(q.rows(), k, q.cols() - k / 2).gpu_only();
-        // The CPU takes the steps of a QR backwards, and applies the reflectors to any more
-        // columns.
-        let more_columns = reflect_effort(q.rows(), k, q.cols() - k).when(q.cols() > k);
-        let on_cpu = Effort::of(Algorithm::Qr, terms(self.reflectors), k as f64) + more_columns;
-        on_gpu + on_cpu.cpu_only() + check_effort(k)
+        form_effort(self.q.matrix, self.tau.rows())
     }
 
     fn enough_work(&self) -> Option<usize> {
@@ -241,25 +269,7 @@ impl Driver for Orgqr {
         steps.zero(a.columns(k..a.cols()));
         steps.orgqr(a, tau)?;
         steps.store_strided(a, &target)?;
-        // Q X must be what the reflectors make of X.
-        let padded = |row, col| {
-            if row < a.cols() {
-                verify::probe(row, col)
-            } else {
-                Scalar::ZERO
-            }
-        };
-        let x = steps.load_values(a.precision(), a.rows(), PROBES, padded)?;
-        let found = steps.product(Op::Plain, a, x.corner(a.cols(), PROBES))?;
-        apply_in_panels(steps, reflectors, tau, x)?;
-        let [found, expected] = steps.fetch_all([found, x])?;
-        verify::agrees(
-            found.as_ref(),
-            |row, col| expected.get(row, col),
-            a.rows(),
-            1.0,
-        )
-        .map(|()| vec![])
+        verify_formed(steps, a, reflectors, tau).map(|()| vec![])
     }
 
     fn run_in_place(&self, cpu: &Provider, memory: &mut CallerMemory) -> Result<Outputs> {
