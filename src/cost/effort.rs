@@ -20,6 +20,9 @@ const FULL_BLOCKS_ORDER: f64 = 1000.0;
 /// LAPACK's QR has no blocks for this many columns.
 const UNBLOCKED_COLUMNS: f64 = 128.0;
 
+/// A processor's last cache.
+const CACHE_BYTES: f64 = 32e6;
+
 /// A product by halves is emulated at about the rate of one with this side.
 const HALVED_SIDE: f64 = 1000.0;
 
@@ -145,6 +148,16 @@ impl Effort {
     pub fn with_side(self, length: f64) -> Self {
         self.map(|stage| Stage {
             thinnest: stage.thinnest.min(length),
+            ..stage
+        })
+    }
+
+    /// Says that the CPU takes half of the terms in products of a vector with a matrix of so many
+    /// `bytes`. What its cache cannot hold of that, it reads anew each time.
+    pub fn rereading(self, bytes: f64) -> Self {
+        let uncached = (1.0 - CACHE_BYTES / bytes).max(0.0);
+        self.map(|stage| Stage {
+            elements_read: stage.terms / 2.0 * uncached,
             ..stage
         })
     }

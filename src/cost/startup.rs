@@ -19,8 +19,6 @@ pub struct StartupAccount {
     /// The start-up work that has begun, and how much of it is done.
     pub begun: f64,
     pub done: f64,
-    /// What the start waits for those of other processes.
-    pub queued: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,22 +30,19 @@ pub enum Admission {
     Later,
 }
 
-impl StartupAccount {
-    fn needed(&self, gpu: &GpuRates, with_solver: bool) -> f64 {
-        let solver = if with_solver {
-            gpu.solver_start_seconds
-        } else {
-            0.0
-        };
-        self.queued + gpu.start_seconds + solver
-    }
+fn needed(gpu: &GpuRates, with_solver: bool) -> f64 {
+    let solver = if with_solver {
+        gpu.solver_start_seconds
+    } else {
+        0.0
+    };
+    gpu.start_seconds + solver
+}
 
-    /// The same account, if so many `processes` start first.
-    pub fn behind(self, processes: usize, gpu: &GpuRates) -> Self {
-        Self {
-            queued: processes as f64 * CONTEXT_SHARE * gpu.start_seconds,
-            ..self
-        }
+impl StartupAccount {
+    /// The time until the GPU is ready, for a process that starts behind so many `others`.
+    pub fn wait_behind(others: usize, gpu: &GpuRates) -> f64 {
+        (1.0 + others as f64 * CONTEXT_SHARE) * gpu.start_seconds
     }
 
     /// The savings to forgo before starting. They are the most that a start in the background costs
@@ -69,12 +64,12 @@ impl StartupAccount {
 
     /// What a call would still have to wait.
     pub fn remaining(&self, gpu: &GpuRates, with_solver: bool) -> f64 {
-        (self.needed(gpu, with_solver) - self.done).max(0.0)
+        (needed(gpu, with_solver) - self.done).max(0.0)
     }
 
     /// Decides on a call that the started GPU would finish sooner by `saving`.
     pub fn admit(&mut self, saving: f64, gpu: &GpuRates, with_solver: bool) -> Admission {
-        let needed = self.needed(gpu, with_solver);
+        let needed = needed(gpu, with_solver);
         let is_first = self.begun == 0.0;
         let exit = if is_first { gpu.exit_seconds } else { 0.0 };
         if saving >= self.remaining(gpu, with_solver) + exit {
@@ -91,7 +86,7 @@ impl StartupAccount {
 
     /// Records that a call has waited for all that it needs.
     pub fn settle(&mut self, gpu: &GpuRates, with_solver: bool) {
-        let needed = self.needed(gpu, with_solver);
+        let needed = needed(gpu, with_solver);
         self.begun = self.begun.max(needed);
         self.done = self.done.max(needed);
     }

@@ -6,9 +6,11 @@ use super::provider::Provider;
 use crate::matrix::scalar::Scalar;
 use crate::matrix::{Block, MatRef, Op, OwnedMatrix, Part, ranges};
 
-/// OpenBLAS's trsv has one thread, and its gemv has many. A strip of this width gives each of 16
-/// threads enough columns, and leaves little to trsv.
-const SOLVE_STRIP: usize = 256;
+/// The width of a strip. OpenBLAS's trsv has one thread, and its gemv has many. So with more
+/// `threads`, it pays to leave less to trsv, and to wait for them more often.
+fn solve_strip(threads: usize) -> usize {
+    if threads >= 8 { 128 } else { 256 }
+}
 
 fn diagonal(unit: bool) -> Argument {
     Letter(if unit { b'U' } else { b'N' })
@@ -142,7 +144,8 @@ impl Provider {
         let gemv = self.routine(precision, "gemv")?;
         let x = x.as_mut().raw();
         let from_row = |row| Array(x.address_of(row, 0));
-        let mut strips = Vec::from_iter(ranges(0..n, SOLVE_STRIP));
+        let strip = solve_strip(self.threads().unwrap_or(1));
+        let mut strips = Vec::from_iter(ranges(0..n, strip));
         if (t.part() == Part::Upper) == (op == Op::Plain) {
             strips.reverse();
         }

@@ -11,9 +11,9 @@ use crate::cost::{self, Admission, Decision, GpuRates, Machine, Reason, StartupA
 use crate::{device, loader};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-/// The account's numbers. They take no lock, which a fork could leave held; threads that race
+/// The account's three numbers. They take no lock, which a fork could leave held; threads that race
 /// may lose an entry.
-static ACCOUNT: [AtomicU64; 4] = [const { AtomicU64::new(0) }; 4];
+static ACCOUNT: [AtomicU64; 3] = [const { AtomicU64::new(0) }; 3];
 static SURVEYED: AtomicBool = AtomicBool::new(false);
 
 /// Whether the real GPUs have replaced the presumed one. Once they have, that stays so.
@@ -22,19 +22,18 @@ pub fn is_surveyed() -> bool {
 }
 
 fn with_account<T>(change: impl FnOnce(&mut StartupAccount) -> T) -> T {
-    let [forgone, begun, done, queued] = ACCOUNT
+    let [forgone, begun, done] = ACCOUNT
         .each_ref()
         .map(|cell| f64::from_bits(cell.load(Relaxed)));
     let before = StartupAccount {
         forgone,
         begun,
         done,
-        queued,
     };
     let mut account = before;
     let result = change(&mut account);
     if account != before {
-        let numbers = [account.forgone, account.begun, account.done, account.queued];
+        let numbers = [account.forgone, account.begun, account.done];
         ACCOUNT
             .iter()
             .zip(numbers)
@@ -65,15 +64,19 @@ fn admit_by_saving(
     with_solver: bool,
     settings: &Settings,
 ) -> Admission {
-    if account.queued > 0.0 && matches!(lifecycle::status(), Status::Running(_)) {
-        return Admission::Now;
+    let pays_to_wait = || saving >= StartupAccount::wait_behind(neighbours::ahead(settings), gpu);
+    if neighbours::has_queued() {
+        let is_starting = matches!(lifecycle::status(), Status::Starting);
+        return if is_starting && !pays_to_wait() {
+            Admission::Later
+        } else {
+            Admission::Now
+        };
     }
-    // Counting them takes time, so it is left until a start is due.
-    let mut alone = *account;
-    if account.begun == 0.0 && alone.admit(saving, gpu, with_solver) != Admission::Later {
-        *account = account.behind(neighbours::ahead(settings), gpu);
+    match account.admit(saving, gpu, with_solver) {
+        Admission::Now if !health::is_claimed() && !pays_to_wait() => Admission::Begin,
+        admission => admission,
     }
-    account.admit(saving, gpu, with_solver)
 }
 
 /// The engine comes with a decision for the GPU.

@@ -31,8 +31,8 @@ static GPU: OnceLock<Gpu> = OnceLock::new();
 
 struct Own {
     locks: ByteLocks,
-    /// Those that were starting when it began to.
-    ahead: usize,
+    /// When it began to start, if others were starting then.
+    queued_at: Option<i64>,
 }
 
 /// The first GPU of this process.
@@ -61,23 +61,29 @@ fn now() -> i64 {
     os::epoch_microseconds() as i64
 }
 
-/// The processes that start before this one.
+/// Whether this process has begun to start behind others.
+pub fn has_queued() -> bool {
+    OWN.get().is_some_and(|own| own.queued_at.is_some())
+}
+
+/// The processes that are still to start before this one.
 pub fn ahead(settings: &Settings) -> usize {
+    let count = |locks: &ByteLocks, time| locks.count(queue_before(time));
     match OWN.get() {
-        Some(own) => own.ahead,
-        None => open(settings).map_or(0, |locks| locks.count(queue_before(now()))),
+        Some(own) => own.queued_at.map_or(0, |time| count(&own.locks, time)),
+        None => open(settings).map_or(0, |locks| count(&locks, now())),
     }
 }
 
 impl Ticket {
     pub fn take(settings: &Settings) -> Self {
+        let time = now();
         if OWN.get().is_none()
             && let Some(locks) = open(settings)
         {
-            let ahead = locks.count(queue_before(now()));
-            OWN.get_or_init(|| Own { locks, ahead });
+            let queued_at = (locks.count(queue_before(time)) > 0).then_some(time);
+            OWN.get_or_init(|| Own { locks, queued_at });
         }
-        let time = now();
         Self(
             OWN.get()
                 .and_then(|own| own.locks.take(time..time + MOST_PROCESSES)),

@@ -15,7 +15,8 @@ matrices <- list(
   good = good,
   scaled = good * tcrossprod(2^runif(n, -20, 20)),
   indefinite = changed(good, 200, 200, -1),
-  singular = tcrossprod(matrix(rnorm(n * 150), n)),
+  # Its product is exact on either side, since the results depend on its last bits.
+  singular = tcrossprod(matrix(round(9 * rnorm(n * 150)), n)),
   missing = changed(good, 3, 90, NA),
   infinite = changed(good, 5, 5, Inf)
 )

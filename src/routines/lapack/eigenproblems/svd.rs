@@ -19,6 +19,10 @@ use crate::routines::steps::{
 use crate::transfer::ValueCheck;
 use crate::transfer::caller::Outputs;
 
+/// From this order, a call that emulates doubles takes our own method, which is nearly all large
+/// products.
+const LEAST_EMULATED: usize = 2048;
+
 /// The operation that leaves `a` with no more columns than rows.
 pub(crate) fn to_tall(a: OnHost) -> Op {
     if a.rows() >= a.cols() {
@@ -51,7 +55,8 @@ fn unverified(
     vectors: Option<(OnGpu, OnGpu)>,
     seems_singular: bool,
 ) -> Result<Vec<f64>> {
-    if !seems_singular {
+    let is_emulated = steps.emulation().is_some() && a.rows() >= LEAST_EMULATED;
+    if !seems_singular && !is_emulated {
         let s = steps.scratch(a.precision().real(), a.rows(), 1)?;
         let info = steps.scratch_integers(1)?;
         steps.factor(Factor::Svd {

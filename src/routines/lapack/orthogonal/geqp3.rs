@@ -203,7 +203,7 @@ pub(crate) fn effort(a: OnHost) -> Effort {
     } else {
         pivoted::effort(n, sides(a).1, 2 * a.rows())
     };
-    pivoted(a).cpu_only() + plain + choice
+    pivoted(a).rereading(a.stored_bytes()).cpu_only() + plain + choice
 }
 
 impl Driver for Geqp3 {
