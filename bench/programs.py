@@ -14,7 +14,7 @@ from pathlib import Path
 from suite import results
 from suite.catalog import PROGRAMS, SUITE
 from suite.figures import Runs, gain
-from suite.running import common_scale, compare
+from suite.running import Reporting, common_scale, compare
 from suite.tables import tables
 from suite.targets import problems
 from support import host
@@ -42,6 +42,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--runs", type=int, default=1, help="take the median of so many runs on each side")
     parser.add_argument("--seconds", type=float, default=math.inf, help="start no program after so many seconds")
     parser.add_argument("--reuse", type=Path, metavar="FILE", help="take OpenBLAS's runs from an output of this host")
+    parser.add_argument("--profile", metavar="CARD", help="judge the forecasts for this profile of the host's GPU")
+    parser.add_argument("--traces", type=Path, metavar="FOLDER", help="keep each run's trace there")
     options = parser.parse_args()
     if sys.argv[1] != options.build:
         parser.error("the build folder comes first")
@@ -87,8 +89,9 @@ def main() -> int:
         if time.monotonic() >= deadline:
             not_measured.append(name)
             continue
+        reporting = Reporting(options.profile, options.traces and options.traces / name)
         try:
-            programs[name] = compare(PROGRAMS[name], options.runs, reused.get(name, {}).get("openblas"))
+            programs[name] = compare(PROGRAMS[name], options.runs, reused.get(name, {}).get("openblas"), reporting)
         except (subprocess.CalledProcessError, FileNotFoundError) as error:
             print(f"{name}: {error}", file=sys.stderr)
             not_measured.append(name)

@@ -26,11 +26,14 @@ def gain_without_gpu(runs: Runs) -> float:
     return float(runs["openblas"]["seconds"] / runs["no_gpu"]["seconds"])
 
 
-def share(runs: Runs) -> float:
-    """The share of its ceiling that offblas reaches, which is the share of its time outside linear algebra.
+def forecast_error(runs: Runs) -> float | None:
+    """How far the run with no GPU has misjudged the time with one, as a share of that."""
+    forecast = runs.get("no_gpu", {}).get("forecast")
+    return forecast["wall_seconds"] / runs["offblas"]["seconds"] - 1 if forecast else None
 
-    It is 0 if calls that ran side by side add up to more than the wall time.
-    """
+
+def share(runs: Runs) -> float:
+    """The share of its ceiling that offblas reaches, which is the share of its time outside linear algebra."""
     return float(runs["offblas"]["parts"]["rest_seconds"] / runs["offblas"]["seconds"])
 
 

@@ -6,6 +6,8 @@ import re
 import subprocess
 import sys
 import time
+from pathlib import Path
+from typing import NamedTuple
 
 from support.common import COMMAND, scratch
 
@@ -15,6 +17,13 @@ from suite.targets import agree
 
 # For each side on which offblas runs.
 VARIABLES = {"offblas": {}, "no_gpu": {"CUDA_VISIBLE_DEVICES": ""}}
+
+
+class Reporting(NamedTuple):
+    # The profile for which the run with no GPU forecasts.
+    card: str | None
+    # How the paths of the saved traces begin.
+    traces: Path | None
 
 
 def common_scale() -> float:
@@ -52,11 +61,18 @@ def on_openblas(program: Program) -> Run:
     return measure(program, [], {})
 
 
-def on_offblas(program: Program, side: str) -> Run:
+def on_offblas(program: Program, side: str, reporting: Reporting) -> Run:
     """The report's own cost, of some microseconds for each call, counts against offblas."""
     file = scratch() / "report.json"
-    run = measure(program, [COMMAND, "run", "--report", "--json", str(file), "--"], VARIABLES[side])
+    options = ["--report", "--json", str(file)]
+    if reporting.card and side == "no_gpu":
+        options += ["--profile", reporting.card]
+    if reporting.traces:
+        options += ["--save", f"{reporting.traces}.{side}.log"]
+    run = measure(program, [COMMAND, "run", *options, "--"], VARIABLES[side])
     report = json.loads(file.read_text())
+    if "forecast" in report:
+        run["forecast"] = {key: round(report["forecast"][key], 3) for key in ("wall_seconds", "plain_seconds")}
     rows = [row for row in report.get("other_routines", []) + report["routines"] if row["seconds"] >= 0.05]
     return run | {
         "gpu_calls": report["total"]["gpu_calls"],
@@ -70,7 +86,7 @@ def median(runs: list[Run]) -> Run:
     return middle | {"all_seconds": [run["seconds"] for run in runs]}
 
 
-def compare(program: Program, count: int, earlier_on_openblas: Run | None) -> Runs:
+def compare(program: Program, count: int, earlier_on_openblas: Run | None, reporting: Reporting) -> Runs:
     """The sides take turns. A run with another answer stands for its side, so that it cannot go unnoticed."""
     warm_up(program)
     ours: dict[str, list[Run]] = {"offblas": []}
@@ -82,7 +98,7 @@ def compare(program: Program, count: int, earlier_on_openblas: Run | None) -> Ru
         if not earlier_on_openblas:
             theirs.append(on_openblas(program))
         for side, runs in ours.items():
-            runs.append(on_offblas(program, side))
+            runs.append(on_offblas(program, side, reporting))
     plain = earlier_on_openblas or median(theirs)
     medians = {"openblas": plain}
     for side, runs in ours.items():

@@ -1,7 +1,7 @@
 """A table for each group of programs, with the real packages first."""
 
 from suite.catalog import ON_WORKERS, OTHERS, PACKAGES, SCRIPTS, TWICE_THE_SIZE
-from suite.figures import PARTS, Runs, ceiling, gain, gain_without_gpu, mean, share
+from suite.figures import PARTS, Runs, ceiling, forecast_error, gain, gain_without_gpu, mean, share
 
 # The heading comes first.
 Table = list[list[str]]
@@ -15,7 +15,7 @@ GROUPS = {
 }
 WITH_MEAN = ["Package", "Script"]
 CEILING_COLUMNS = ["Ceiling", "Share of it"]
-COLUMNS = ["OpenBLAS", "offblas", "Speed-up", "With no GPU", *CEILING_COLUMNS, *PARTS.values()]
+COLUMNS = ["OpenBLAS", "offblas", "Speed-up", "With no GPU", *CEILING_COLUMNS, *PARTS.values(), "Forecast"]
 
 
 def mean_cells(programs: list[Runs]) -> dict[str, str]:
@@ -32,6 +32,8 @@ def program_cells(runs: Runs) -> dict[str, str]:
     cells = mean_cells([runs])
     cells["OpenBLAS"] = f"{runs['openblas']['seconds']:.1f}"
     cells["offblas"] = f"{runs['offblas']['seconds']:.1f}"
+    if (error := forecast_error(runs)) is not None:
+        cells["Forecast"] = f"{100 * error:+.0f} %"
     return cells | {column: f"{runs['offblas']['parts'][part]:.1f}" for part, column in PARTS.items()}
 
 
@@ -50,7 +52,7 @@ def tables(programs: dict[str, Runs], with_ceilings: bool = True) -> list[Table]
     for title, group in GROUPS.items():
         left_out = [] if with_ceilings else CEILING_COLUMNS
         if group is ON_WORKERS:
-            # The report adds up all workers' calls, so its parts are not parts of the wall time.
+            # The report can only estimate which of the workers' calls ran side by side.
             left_out = [*CEILING_COLUMNS, *PARTS.values()]
         if members := {name: programs[name] for name in group if name in programs}:
             found.append(table(title, members, left_out))

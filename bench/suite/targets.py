@@ -4,7 +4,7 @@ import math
 from decimal import Decimal
 
 from suite.catalog import PACKAGES, PROGRAMS, SCRIPTS
-from suite.figures import Run, Runs, gain, gain_without_gpu, mean, share
+from suite.figures import Run, Runs, forecast_error, gain, gain_without_gpu, mean, share
 
 # The normal equations of a square matrix lose half the digits.
 TOLERANCE = 1e-5
@@ -20,6 +20,10 @@ LEAST_MEAN_OF_PACKAGES = 1.7
 # Of the packages' ceilings.
 LEAST_SHARE = 0.75
 LEAST_MEAN_SHARE = 0.85
+# Each file once.
+FORECASTS = [*PACKAGES, "parallel_boot", "sklearn_search", *SCRIPTS]
+LARGEST_FORECAST_ERROR = 0.25
+LEAST_GOOD_FORECASTS = 20
 
 
 def is_close(expected: str, found: str, digits: int | None) -> bool:
@@ -75,4 +79,8 @@ def problems(programs: dict[str, Runs]) -> list[str]:
             found.append(f"the packages reach less than {LEAST_MEAN_SHARE:.0%} of their ceilings in the geometric mean")
     if programs.keys() >= SCRIPTS.keys() and mean(gain, (programs[name] for name in SCRIPTS)) < LEAST_MEAN_OF_SCRIPTS:
         found.append(f"the scripts' geometric mean is below {LEAST_MEAN_OF_SCRIPTS}")
+    errors = [error for name in FORECASTS if (error := forecast_error(programs.get(name, {}))) is not None]
+    good = sum(abs(error) <= LARGEST_FORECAST_ERROR for error in errors)
+    if len(errors) == len(FORECASTS) and good < LEAST_GOOD_FORECASTS:
+        found.append(f"only {good} forecasts are within {LARGEST_FORECAST_ERROR:.0%}")
     return found

@@ -18,8 +18,8 @@ enum { OFFBLAS_MODE_AUTO = 0, OFFBLAS_MODE_CPU = 1, OFFBLAS_MODE_GPU = 2 };
 int offblas_set_mode(int mode);
 
 /* Describes the library's state in lines of "key: value", without starting a GPU. The keys are version, role
-   (preload or system), mode, gpu, profile, config, enabled and layers; a later release may add more. As with
-   snprintf, it writes at most `capacity` bytes, the last a NUL, and returns the length of the whole text. */
+   (preload or system), mode, gpu, profile, config, enabled, idle and layers; a later release may add more. As
+   with snprintf, it writes at most `capacity` bytes, the last a NUL, and returns the length of the whole text. */
 size_t offblas_status(char *text, size_t capacity);
 
 typedef struct {
@@ -38,6 +38,37 @@ typedef struct {
 size_t offblas_counters(offblas_counter *rows, size_t capacity);
 void offblas_reset_counters(void);
 
+/* The time of the program's own calls of one routine that ran where they did for one reason. It includes that of the
+   calls that they made. Workspace queries and calls that are too small for any GPU are left out. */
+typedef struct {
+    char routine[16];
+    /* As in the trace, such as "gpu-faster". */
+    char reason[24];
+    /* 1 if they were those of other processes, and otherwise 0. */
+    uint64_t in_workers;
+    uint64_t calls;
+    double cpu_seconds, gpu_seconds;
+    /* What the GPU would have saved, by estimate, but for that reason. */
+    double lost_seconds;
+} offblas_time;
+
+/* Writes at most `capacity` rows, and returns how many there are. They only grow, so a profile takes differences. */
+size_t offblas_times(offblas_time *rows, size_t capacity);
+/* The address of the number of calls in those rows, or NULL. It holds until the next offblas_share_times. */
+const uint64_t *offblas_timed_calls(void);
+/* Forked children add to those rows. So do the workers that start with the variable OFFBLAS_LEDGER set to the path
+   that this writes, as snprintf would. It is empty if there is none. In a process that is itself a worker, the rows
+   are its parent's, unless it `needs_its_own`. */
+size_t offblas_share_times(int needs_its_own, char *path, size_t capacity);
+/* Has `observer` called after each of this thread's calls that is added to those rows. NULL ends that. */
+void offblas_observe(void (*observer)(void));
+
+/* Whether a variable such as "OFFBLAS_GPU_START" could take this value from now on. Returns 0, or -1 with the cause
+   in `error`, which is cut to `capacity` bytes. */
+int offblas_check_setting(const char *variable, const char *value, char *error, size_t capacity);
+/* Reads the config file and the environment again. */
+void offblas_reload_settings(void);
+
 typedef struct {
     int on_gpu;
     /* As in the trace, such as "gpu-faster". */
@@ -50,8 +81,9 @@ typedef struct {
 
 /* Where a call would run once the GPU has started, given its dimensions in the routine's own order, or one
    that stands for all. The routine may also be a function of R or NumPy, such as "solve", with the rows and
-   columns of its matrix. Options may follow its name, as in "dsyevd jobz=N". Returns 0, or -1 with the cause in
-   `error`, which is cut to `capacity` bytes. */
+   columns of its matrix. Options may follow its name, as in "dsyevd jobz=N". The last may name a card or a
+   profile to answer for, as in "solve profile=RTX 4090". Returns 0, or -1 with the cause in `error`,
+   which is cut to `capacity` bytes. */
 int offblas_explain(const char *routine, const int64_t *dimensions, size_t count, offblas_estimate *estimate,
                     char *error, size_t capacity);
 

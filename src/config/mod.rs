@@ -105,19 +105,13 @@ impl Config {
     }
 
     fn apply(&mut self, keyword: &str, value: &str, origin: Origin) {
-        let problem = match keywords::find(keyword) {
-            Some(instance) => match instance.set(&mut self.settings, value) {
-                Ok(()) => return self.origins.push((instance.to_string(), origin)),
-                Err(expected) => format!("{keyword} takes {expected}, not {:?}", excerpt(value)),
-            },
-            None if keywords::is_retired(keyword) => return,
-            None => format!(
-                "unknown keyword {:?}; the nearest is {}",
-                excerpt(keyword),
-                keywords::nearest(keyword)
-            ),
-        };
-        self.warnings.push(format!("{origin}: {problem}"));
+        if keywords::is_retired(keyword) {
+            return;
+        }
+        match set(&mut self.settings, keyword, value) {
+            Ok(name) => self.origins.push((name, origin)),
+            Err(problem) => self.warnings.push(format!("{origin}: {problem}")),
+        }
     }
 
     /// Anyone may have put an `nvblas.conf` in the working directory, so it may neither load code
@@ -152,6 +146,24 @@ impl Config {
             self.origin(keyword)
         ));
         self.origins.retain(|(name, _)| name != keyword);
+    }
+}
+
+/// Takes a `keyword` with its prefix. Returns its usual spelling without one, or what is wrong.
+pub fn set(settings: &mut Settings, keyword: &str, value: &str) -> Result<String, String> {
+    let instance = keywords::find(keyword).ok_or_else(|| {
+        let nearest = keywords::nearest(keyword);
+        format!(
+            "unknown keyword {:?}; the nearest is {nearest}",
+            excerpt(keyword)
+        )
+    })?;
+    match instance.set(settings, value) {
+        Ok(()) => Ok(instance.to_string()),
+        Err(expected) => Err(format!(
+            "{keyword} takes {expected}, not {:?}",
+            excerpt(value)
+        )),
     }
 }
 

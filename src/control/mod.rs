@@ -1,14 +1,17 @@
 //! What a running program can ask of the library.
 
 pub mod explain;
+pub mod settings;
 
 use crate::config::{Mode, Role};
 use crate::cost::{Machine, Reason};
 use crate::cpu;
 use crate::device;
 use crate::dispatch::{self, Status};
+use crate::report::{idle, ledger};
 use crate::routines::example::Example;
 use crate::state::State;
+use crate::state::host::read_profile;
 use explain::Explanation;
 use std::path::Path;
 
@@ -46,8 +49,34 @@ pub fn status(role: Role) -> String {
         format!("profile: {}\n", file(profile)),
         format!("config: {}\n", file(state.config_file)),
         format!("enabled: {enabled}\n"),
+        format!("idle: {}\n", why_idle(state)),
     ]
     .concat()
+}
+
+/// What has kept calls from the GPU, or is about to, with the remedies.
+fn why_idle(state: &State) -> String {
+    let mut totals = vec![(0, 0.0); Reason::ALL.len()];
+    for (reason, row) in ledger::read().filter(|(_, row)| row.lost_seconds > 0.0) {
+        let (calls, seconds) = &mut totals[reason as usize];
+        *calls += row.calls;
+        *seconds += row.lost_seconds;
+    }
+    let mut causes = Vec::new();
+    for (&reason, (calls, seconds)) in Reason::ALL.iter().zip(totals) {
+        let is_due = reason == Reason::LeftToProgram
+            && dispatch::is_left_to_program(state.settings, state.mode());
+        let ahead = || idle::advice(reason).filter(|_| is_due).map(str::to_owned);
+        causes.extend(idle::describe(reason, calls, seconds).or_else(ahead));
+    }
+    if matches!(dispatch::status(), Status::Unusable(Reason::NoGpu)) && device::seems_present() {
+        causes.push("The GPU could not be started. `offblas doctor` says why.".to_owned());
+    }
+    if causes.is_empty() {
+        "no".to_owned()
+    } else {
+        causes.join(" ")
+    }
 }
 
 fn describe(status: Status) -> String {
@@ -61,6 +90,14 @@ fn describe(status: Status) -> String {
         Status::Starting => "starting".to_owned(),
         Status::Unusable(reason) => format!("none ({reason})"),
     }
+}
+
+/// For the machine of a profile: a file, or a card's name.
+pub fn explain_for(role: Role, example: &Example, profile: &Path) -> Result<Explanation, String> {
+    let state = State::get(role);
+    let profile = read_profile(profile)
+        .map_err(|problem| format!("cannot use the profile {}: {problem}", profile.display()))?;
+    explain::explain(example, &profile.machine(), state.settings, state.mode())
 }
 
 /// This starts the GPU, to find out what it is, but changes no later route.

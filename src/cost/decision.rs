@@ -30,6 +30,8 @@ reasons! {
     CpuFaster "cpu-faster",
     /// The GPU would win if it had the call's matrices already.
     NeedsReuse "needs-reuse",
+    /// Likewise, and it has had them before, but writes to them cannot be tracked.
+    Untracked "untracked",
     /// Too small to be worth an estimate.
     Small "small",
     /// The GPU would win, but not by enough to start it yet.

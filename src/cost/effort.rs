@@ -276,6 +276,12 @@ impl Effort {
         }
     }
 
+    /// Those of its stages on the CPU, if they were done a vector at a time.
+    pub(super) fn unblocked_seconds(&self) -> f64 {
+        let stages = self.stages(&[Placement::Either, Placement::CpuOnly]);
+        stages.map(|stage| stage.terms).sum::<f64>() / UNBLOCKED_TERMS
+    }
+
     pub fn when(self, needed: bool) -> Self {
         if needed { self } else { Self::default() }
     }

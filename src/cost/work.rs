@@ -66,6 +66,11 @@ impl Work {
         work
     }
 
+    /// What a routine takes that does this work a vector at a time.
+    pub fn unblocked_seconds(&self) -> f64 {
+        self.effort.unblocked_seconds() * self.name.precision.flops_per_term() / 2.0
+    }
+
     /// With up to this much of what it only reads on the device already.
     pub fn with_resident(self, bytes: f64) -> Self {
         Self {

@@ -22,9 +22,9 @@ use cuda as platform;
 #[cfg(feature = "emulated")]
 use emulated as platform;
 pub use platform::{
-    START_BYTES, TrialContext, can_access_peer, emulation_obstacle, is_absent, is_device_memory,
-    is_known_to_driver, load_blas, load_solver, open, program_may_start_gpu, program_uses_gpu,
-    seems_present, shared_file, survey,
+    START_BYTES, TrialContext, can_access_peer, emulation_obstacle, integrated_profile, is_absent,
+    is_device_memory, is_known_to_driver, load_blas, load_solver, open, program_has_cuda,
+    program_may_start_gpu, program_uses_gpu, seems_present, shared_file, survey,
 };
 
 use crate::matrix::scalar::Precision;

@@ -56,6 +56,17 @@ pub fn passed_on_cpu(decision: &Decision) {
     }
 }
 
+/// What would keep this thread's call from a GPU, if there were one.
+pub fn obstacle(settings: &Settings, mode: Mode) -> Option<Reason> {
+    if loader::is_inside_loader() {
+        Some(Reason::InsideLoader)
+    } else if lifecycle::defers_to_program(settings, mode) && device::program_has_cuda() {
+        Some(Reason::LeftToProgram)
+    } else {
+        (!lifecycle::has_address_space()).then_some(Reason::OutOfMemory)
+    }
+}
+
 /// Asks the account, and allows for the processes that start before this one.
 fn admit_by_saving(
     account: &mut StartupAccount,
@@ -113,7 +124,7 @@ pub fn admit(work: &Work, context: &Context) -> (Decision, Option<&'static Engin
             _ => return (decision, None),
         };
         if let Err(reason) = health::check() {
-            return without_gpu(reason);
+            return (decision.because(reason), None);
         }
         if loader::is_inside_loader() && !device::is_absent() {
             return (decision.because(Reason::InsideLoader), None);
@@ -178,6 +189,7 @@ pub fn admit(work: &Work, context: &Context) -> (Decision, Option<&'static Engin
                         (decision, Some(engine))
                     }
                     Ok(engine) => (decision, Some(engine)),
+                    Err(Reason::Full) => (decision.because(Reason::Full), None),
                     Err(reason) => without_gpu(reason),
                 };
             }

@@ -62,10 +62,16 @@ pub(super) fn known_gpu_set() -> Option<Result<&'static GpuSet, Reason>> {
 /// cannot use it, and `CUDA_VISIBLE_DEVICES` is not read again. A user who asks for an immediate
 /// start accepts that.
 pub fn is_left_to_program(settings: &Settings, mode: Mode) -> bool {
-    !health::is_claimed()
-        && !settings.eager_start
-        && mode != Mode::Gpu
-        && device::program_may_start_gpu()
+    !health::is_claimed() && defers_to_program(settings, mode) && device::program_may_start_gpu()
+}
+
+pub(super) fn defers_to_program(settings: &Settings, mode: Mode) -> bool {
+    !settings.eager_start && mode != Mode::Gpu
+}
+
+/// Even a start that fails keeps its libraries, stacks and heaps.
+pub(super) fn has_address_space() -> bool {
+    buffers::can_keep(device::START_BYTES, START_WRITABLE_BYTES)
 }
 
 /// Starts the engine, and waits only until the GPUs are known.
@@ -209,8 +215,7 @@ fn start(settings: &'static Settings, warm_up: Option<Precision>) {
     if device::is_absent() {
         return fail(Error::Absent);
     }
-    // Even a start that fails keeps its libraries, stacks and heaps.
-    if !buffers::can_keep(device::START_BYTES, START_WRITABLE_BYTES) {
+    if !has_address_space() {
         let gibibytes = device::START_BYTES.div_ceil(1 << 30);
         return fail(Error::Failed(format!(
             "it would take {gibibytes} GiB of address space, and ulimit leaves too little"

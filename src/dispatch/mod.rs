@@ -14,7 +14,7 @@ mod thread;
 mod wait_budget;
 mod worker;
 
-pub use admission::{is_surveyed, passed_on_cpu};
+pub use admission::{is_surveyed, obstacle, passed_on_cpu};
 pub use gpu_set::GpuSet;
 pub use hooks::{exiting_since, loaded_at};
 pub use lifecycle::{Status, is_left_to_program, status, survey};
@@ -53,6 +53,15 @@ pub struct Outcome {
     pub spares_a_core: bool,
     /// The operands that an earlier call had too, where that was looked into.
     pub repeated_bytes: u64,
+    /// Why a call that a blocked algorithm has answered was not offloaded.
+    pub kept: Option<Reason>,
+}
+
+impl Outcome {
+    /// Why the call has run on its side.
+    pub fn cause(&self) -> Reason {
+        self.kept.unwrap_or(self.decision.reason)
+    }
 }
 
 impl From<Decision> for Outcome {
@@ -63,6 +72,7 @@ impl From<Decision> for Outcome {
             is_answered: false,
             spares_a_core: false,
             repeated_bytes: 0,
+            kept: None,
         }
     }
 }
@@ -117,6 +127,7 @@ pub fn dispatch(
             };
             Outcome {
                 decision: outcome.decision.because(reason),
+                kept: Some(outcome.decision.reason),
                 is_answered: true,
                 ..outcome
             }

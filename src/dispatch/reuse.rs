@@ -27,6 +27,8 @@ pub struct Plan {
     pub repeated_bytes: u64,
     /// The GPU would win if it had the call's matrices.
     pub needs_reuse: bool,
+    /// The GPU's seconds if it had them, for a call whose matrices come again and cannot be kept.
+    pub untracked: Option<f64>,
 }
 
 fn bytes(operands: impl Iterator<Item = Matrix<Raw>>) -> f64 {
@@ -39,6 +41,19 @@ fn reused_bytes<'a>(reused: impl IntoIterator<Item = &'a Reused>) -> f64 {
             .into_iter()
             .map(|reused| reused.unchanged().operand()),
     )
+}
+
+/// Of those that an earlier call seems to have had too.
+///
+/// # Safety
+/// The operands can be read.
+unsafe fn repeated_bytes(operands: &[Matrix<Raw>]) -> f64 {
+    let look = |table: &mut Table| {
+        // SAFETY: the caller vouches for it.
+        let is_repeated = |&operand: &_| !matches!(unsafe { table.look(operand) }, Standing::New);
+        bytes(operands.iter().copied().filter(is_repeated))
+    };
+    residency::with_table(look).unwrap_or(0.0)
 }
 
 /// The time on the side that the decision takes.
@@ -91,19 +106,9 @@ pub unsafe fn plan(routine: &dyn Routine, arrays: &Arrays, context: &Context) ->
         }
         // A report can still say what a GPU would have saved.
         // SAFETY: the caller vouches for the operands.
-        let is_repeated =
-            |table: &mut Table, operand| !matches!(unsafe { table.look(operand) }, Standing::New);
-        let look = |table: &mut Table| {
-            bytes(
-                operands
-                    .into_iter()
-                    .filter(|&operand| is_repeated(table, operand)),
-            )
-        };
-
-        let repeated = residency::with_table(look);
+        let repeated = unsafe { repeated_bytes(&operands) };
         return Plan {
-            repeated_bytes: repeated.unwrap_or(0.0) as u64,
+            repeated_bytes: repeated as u64,
             ..plain
         };
     }
@@ -124,11 +129,19 @@ pub unsafe fn plan(routine: &dyn Routine, arrays: &Arrays, context: &Context) ->
     let is_chosen = settings.zero_copy == Choice::On
         || (context.mode == Mode::Gpu && without.route.devices > 1);
     let could_gain = best.reason.is_gpu() && seconds(&best) <= seconds(&without) && !is_chosen;
-    if !could_gain
-        || !cost::can_keep(&work, &machine, settings)
-        || !residency::is_available(Scope::of(settings.residency))
-    {
+    if !could_gain || !cost::can_keep(&work, &machine, settings) {
         return plain;
+    }
+    if !residency::is_available(Scope::of(settings.residency)) {
+        // SAFETY: the caller vouches for the operands.
+        let repeated = unsafe { repeated_bytes(&operands) };
+        let resident = costs.with(repeated);
+        return Plan {
+            repeated_bytes: repeated as u64,
+            needs_reuse: true,
+            untracked: resident.gpu_seconds.filter(|_| resident.reason.is_gpu()),
+            ..plain
+        };
     }
     // SAFETY: the caller vouches for the operands.
     residency::with_table(|table| unsafe { costs.plan(table, &operands, &without) })
@@ -228,6 +241,7 @@ impl Costs<'_> {
             reused,
             repeated_bytes: (resident + more) as u64,
             needs_reuse: !now.reason.is_gpu(),
+            untracked: None,
         }
     }
 }
@@ -245,10 +259,13 @@ impl Plan {
 
     /// A call that the CPU wins only for now must not be remembered as the CPU's.
     pub fn explained(&self, decision: Decision) -> Decision {
-        if self.needs_reuse && decision.reason == Reason::CpuFaster {
-            decision.because(Reason::NeedsReuse)
-        } else {
-            decision
+        match (decision.reason, self.untracked) {
+            (Reason::CpuFaster, gpu_seconds @ Some(_)) => Decision {
+                gpu_seconds,
+                ..decision.because(Reason::Untracked)
+            },
+            (Reason::CpuFaster, None) if self.needs_reuse => decision.because(Reason::NeedsReuse),
+            _ => decision,
         }
     }
 }

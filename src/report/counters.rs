@@ -21,12 +21,11 @@ pub struct Row {
 
 impl Row {
     pub fn is_of(&self, name: Name) -> bool {
-        self.routine == padded(name)
+        self.routine == padded(&name.to_string())
     }
 }
 
-fn padded(name: Name) -> [u8; 16] {
-    let text = name.to_string();
+pub(super) fn padded<const N: usize>(text: &str) -> [u8; N] {
     std::array::from_fn(|index| text.as_bytes().get(index).copied().unwrap_or(0))
 }
 
@@ -71,7 +70,7 @@ pub fn read() -> impl Iterator<Item = Row> {
         let [cpu_seconds, gpu_seconds, seconds_saved] =
             times.map(|nanoseconds| nanoseconds as f64 / 1e9);
         Row {
-            routine: padded(name),
+            routine: padded(&name.to_string()),
             cpu_calls,
             gpu_calls,
             bytes_moved,

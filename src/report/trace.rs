@@ -1,10 +1,12 @@
-//! The trace: one line for each intercepted call. A report gets those lines, and three more kinds.
+//! The trace: one line for each intercepted call. A report gets those lines, and other kinds.
 
 use super::log_file::LogFile;
 use super::tally::Total;
 use crate::config::{Log, ReportPipe, Settings};
+use crate::cost::Reason;
 use crate::cpu::{Kernels, Provider};
 use crate::dispatch::{self, Outcome};
+use crate::residency::{self, Scope};
 use crate::routines::{Arguments, catalog};
 use crate::state::State;
 use crate::sys::os;
@@ -44,6 +46,8 @@ pub struct Record<'a> {
     /// In microseconds since 1970.
     pub start: u64,
     pub actual: Duration,
+    /// What the GPU would have saved.
+    pub lost_seconds: f64,
 }
 
 pub fn record(state: &State, record: &Record) {
@@ -65,6 +69,7 @@ fn line(state: &State, record: &Record) -> String {
         info,
         start,
         actual,
+        lost_seconds,
     } = record;
     let decision = &outcome.decision;
     let traffic = &outcome.traffic;
@@ -121,6 +126,20 @@ fn line(state: &State, record: &Record) -> String {
     if provider.kernels != Kernels::Tuned {
         line += &format!(" kernels={}", provider.kernels);
     }
+    let obstacle = || dispatch::obstacle(state.settings, state.mode());
+    let hidden = (outcome.cause() == Reason::NoGpu).then(obstacle).flatten();
+    if let Some(reason) = hidden.or(outcome.kept) {
+        line += &format!(" kept={reason}");
+    }
+    if lost_seconds > 0.0 {
+        line += &format!(" lost={}", milliseconds(Some(lost_seconds)));
+    }
+    if outcome.repeated_bytes > 0 && !residency::is_available(Scope::of(state.settings.residency)) {
+        line += " untracked=1";
+    }
+    if state.process != std::process::id() {
+        line += &format!(" forked_from={}", state.process);
+    }
     if info > 0 {
         line += &format!(" info={info}");
     }
@@ -130,12 +149,33 @@ fn line(state: &State, record: &Record) -> String {
 
 /// The `kind` of these calls is `small`, or `other` for a routine that is never offloaded.
 pub fn report_total(pipe: &ReportPipe, routine: &str, kind: &str, Total { calls, time }: Total) {
-    let actual = milliseconds(Some(time.as_secs_f64()));
-    let process = std::process::id();
+    let start = os::epoch_microseconds().saturating_sub(time.as_micros() as u64);
+    let span = span(start, time);
     report(
         pipe,
-        &format!("offblas: {routine}[{kind}] calls={calls} actual={actual} pid={process}\n"),
+        &format!("offblas: {routine}[{kind}] calls={calls} {span}\n"),
     );
+}
+
+/// A `function` that a layer has computed since `start`, which would have taken its client about
+/// `plain_seconds`.
+pub fn report_layer(pipe: &ReportPipe, function: &str, start: u64, plain_seconds: f64) {
+    let time = Duration::from_micros(os::epoch_microseconds().saturating_sub(start));
+    let span = span(start, time);
+    let plain = milliseconds(Some(plain_seconds));
+    report(
+        pipe,
+        &format!("offblas: {function}[layer] plain={plain} {span}\n"),
+    );
+}
+
+fn span(start: u64, time: Duration) -> String {
+    format!(
+        "actual={} start={start} pid={} tid={}",
+        milliseconds(Some(time.as_secs_f64())),
+        std::process::id(),
+        os::thread_id()
+    )
 }
 
 /// When this process began to wind down the GPU. The report sees the end of only its own child.

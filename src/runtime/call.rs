@@ -5,8 +5,8 @@ use super::workspace::{Enlargement, Workspace};
 use super::{Entry, INSIDE, Inside, pass_on};
 use crate::cost::{Decision, Reason};
 use crate::dispatch::{self, Context, Outcome};
-use crate::report::counters;
 use crate::report::trace::{self, Record, Stopwatch};
+use crate::report::{counters, own_calls};
 use crate::routines::lapack::least_squares::rank::decides_rank;
 use crate::routines::{self, Arguments, Convention, Kind, Size, Source, catalog};
 use crate::state::{State, shortcut};
@@ -19,6 +19,8 @@ pub struct Call<'a> {
     pub size: Size,
     pub entry: Entry<'a>,
     pub state: &'static State,
+    /// The program has made it, and no other intercepted call.
+    pub is_own: bool,
 }
 
 impl Call<'_> {
@@ -91,7 +93,7 @@ impl Call<'_> {
         let is_remembered = matches!(self.size.kind, Kind::Blas | Kind::Level2)
             && !state.settings.is_traced()
             && !may_have_device_pointers;
-        let key = is_remembered.then(|| Key::of(self.arguments, provider, mode));
+        let key = is_remembered.then(|| Key::of(self.arguments, provider, state));
         if key.is_some_and(Key::is_declined) {
             return Decision::from(Reason::CpuFaster).into();
         }
@@ -148,6 +150,7 @@ impl Call<'_> {
         let actual = stopwatch.elapsed();
         let record = || {
             counters::record(self.arguments.name, outcome, actual);
+            let lost_seconds = own_calls::record(self.arguments.name, outcome, actual, self.is_own);
             let Some(start) = stopwatch.traced_at else {
                 return;
             };
@@ -161,6 +164,7 @@ impl Call<'_> {
                 info: if has_info { routines::info(memory) } else { 0 },
                 start,
                 actual,
+                lost_seconds,
             };
             trace::record(self.state, &record);
         };

@@ -3,11 +3,11 @@
 //! Between calls the model's code and tables fall out of the caches, and an estimate then takes
 //! microseconds. With many threads, the shortest calls that get one take only about ten times that.
 
-use crate::config::Mode;
 use crate::cpu::Provider;
 use crate::dispatch;
 use crate::matrix::scalar::Scalar;
 use crate::routines::Arguments;
+use crate::state::State;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -19,7 +19,7 @@ pub(super) struct Key(u64);
 
 impl Key {
     /// For a call of the BLAS. Only those can finish in some tens of microseconds.
-    pub(super) fn of(call: &Arguments, provider: &Provider, mode: Mode) -> Self {
+    pub(super) fn of(call: &Arguments, provider: &Provider, state: &State) -> Self {
         let Arguments {
             name,
             side,
@@ -58,7 +58,8 @@ impl Key {
         [
             provider.address,
             provider.threads().unwrap_or(0),
-            mode as usize,
+            std::ptr::from_ref(state.settings) as usize,
+            state.mode() as usize,
             dispatch::is_surveyed().into(),
         ]
         .hash(&mut hasher);

@@ -20,7 +20,7 @@ pub use workspace::Workspace;
 use crate::config::Role;
 use crate::cpu::{self, Provider, Spelling};
 use crate::dispatch::{self, Outcome};
-use crate::report::{small_calls, timing};
+use crate::report::{own_calls, small_calls, timing};
 use crate::routines::{Arguments, catalog};
 use crate::state::{self, State};
 use crate::sys::{longjmp, os};
@@ -100,14 +100,15 @@ pub unsafe fn intercept(
         {
             return small_calls::time(call.name, pipe, forward);
         }
-        let call = Call {
+        let call = |is_own| Call {
             arguments: call,
             size,
             entry,
             state,
+            is_own,
         };
         // SAFETY: the caller vouches for the arrays.
-        let run = || unsafe { call.run(forward, with_workspace) };
+        let run = || own_calls::run(|is_own| unsafe { call(is_own).run(forward, with_workspace) });
         if state.settings.report.is_some() {
             timing::traced(run)
         } else {

@@ -5,7 +5,7 @@ use super::{Entry, INSIDE, Inside, pass_on};
 use crate::cost::Reason;
 use crate::dispatch::{self, Context, Outcome};
 use crate::report::trace::{self, Record, Stopwatch};
-use crate::report::{counters, timing};
+use crate::report::{counters, own_calls, timing};
 use crate::routines::Routine;
 use crate::routines::example::Example;
 use crate::routines::gufuncs::Gufunc;
@@ -80,6 +80,7 @@ fn run(
         }
         let actual = stopwatch.elapsed();
         counters::record(call.name, &outcome, actual);
+        let lost_seconds = own_calls::record(call.name, &outcome, actual, true);
         if let Some(start) = stopwatch.traced_at {
             let record = Record {
                 call: &call.as_given(),
@@ -89,6 +90,7 @@ fn run(
                 info: 0,
                 start,
                 actual,
+                lost_seconds,
             };
             trace::record(state, &record);
         }

@@ -5,6 +5,7 @@ use crate::cost::{
     BUILT_IN_PROFILES, CpuRates, GpuRates, Machine, ParameterTable, Profile, built_in_profile,
 };
 use crate::cpu::{self, Kernels, Provider};
+use crate::device;
 use crate::dispatch::GpuSet;
 use crate::sys::address_space;
 use crate::sys::output::warn;
@@ -22,6 +23,8 @@ pub struct Host {
     core_flops: f64,
     profile: Option<(PathBuf, Profile)>,
     other_gpu: AtomicBool,
+    /// Stands for the GPU until it is known, if there is no profile.
+    presumed_gpu: GpuRates,
 }
 
 /// From a file or, if there is none, by the name of a built-in one.
@@ -40,6 +43,13 @@ pub fn read_profile(path: &Path) -> Result<Profile, String> {
         return Err("ulimit leaves too little memory to read it".to_owned());
     }
     Profile::parse(&bytes)
+}
+
+/// The best that this machine can have.
+fn presumed_gpu() -> GpuRates {
+    let text = device::integrated_profile().and_then(|name| built_in_profile(name.as_ref()));
+    text.and_then(|text| Profile::parse(text.as_bytes()).ok())
+        .map_or(GpuRates::BEST_CASE, |profile| profile.gpu)
 }
 
 fn ignoring(path: &Path, problem: &str) -> String {
@@ -100,6 +110,7 @@ impl Host {
                 core_flops: cpu::core_rate(),
                 profile,
                 other_gpu: false.into(),
+                presumed_gpu: presumed_gpu(),
             },
             problem,
         )
@@ -127,7 +138,7 @@ impl Host {
             .map_or(self.cores, |threads| threads.min(self.cores))
     }
 
-    /// With no `gpu_set`, the GPU is the profile's, or else the best there is.
+    /// With no `gpu_set`, the GPU is the profile's, or else the best that it can be.
     pub fn machine(
         &self,
         provider: Option<&Provider>,
@@ -152,7 +163,7 @@ impl Host {
             cpu: slower.map_or(tuned, |flops| CpuRates::presumed(threads, flops)),
             cores: self.own_cores,
             gpus: Ok(
-                gpu_set.map_or(measured.unwrap_or(GpuRates::BEST_CASE).into(), |gpu_set| {
+                gpu_set.map_or(measured.unwrap_or(self.presumed_gpu).into(), |gpu_set| {
                     gpu_set.rates(measured, settings)
                 }),
             ),

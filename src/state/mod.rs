@@ -15,6 +15,7 @@ use crate::loader::Library;
 use crate::registry::name::Name;
 use crate::routines::{Kind, Size};
 use crate::sys::output::warn;
+use crate::sys::replaceable::Replaceable;
 use crate::transfer::passes::Threads;
 use host::Host;
 use once_cell::race::{OnceBool, OnceBox};
@@ -25,6 +26,8 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
 pub struct State {
     pub settings: &'static Settings,
     pub config_file: Option<&'static Path>,
+    /// The process that has made the first call. Any other is a forked child of it.
+    pub process: u32,
     /// The process in which operands may be device pointers. A forked child must not call the
     /// driver.
     pub device_pointers_in: Option<u32>,
@@ -40,7 +43,7 @@ pub struct State {
     library_refused: AtomicBool,
 }
 
-static STATE: OnceBox<State> = OnceBox::new();
+static STATE: Replaceable<State> = Replaceable::new();
 /// The program has switched offblas off, so every call is passed on as a small one is.
 static IS_DISABLED: AtomicBool = AtomicBool::new(false);
 
@@ -103,9 +106,7 @@ impl State {
         if let Some(state) = STATE.get() {
             return state;
         }
-        let is_first = STATE
-            .set(Box::new(Self::new(Snapshot::fixed(role))))
-            .is_ok();
+        let is_first = STATE.set_first(Self::new(Snapshot::fixed(role)));
         let state = STATE.get().expect("one thread has set it");
         if is_first {
             // The hook is this library's own, and no other Rust code in the process shares it.
@@ -113,6 +114,25 @@ impl State {
             state.update_shortcut();
         }
         state
+    }
+
+    /// Replaces the settings with those that the config file and the environment give now. A mode
+    /// that the program has set stays, unless they give another than before.
+    pub fn reload(role: Role) {
+        let before = Self::get(role);
+        let mut state = Self {
+            process: before.process,
+            small_product_bulk: before.small_product_bulk.load(Relaxed).into(),
+            ..Self::new(Snapshot::reload(role))
+        };
+        if state.settings.mode == before.settings.mode {
+            state.mode = AtomicU8::new(before.mode() as u8);
+        }
+        // offblas itself may have loaded CUDA's driver since.
+        if state.settings.device_pointers == before.settings.device_pointers {
+            state.device_pointers_in = before.device_pointers_in;
+        }
+        STATE.replace(state).update_shortcut();
     }
 
     fn new(snapshot: &'static Snapshot) -> Self {
@@ -124,6 +144,7 @@ impl State {
             .min()
             .unwrap_or(u64::MAX);
         Self {
+            process: std::process::id(),
             config_file: snapshot.config.file.as_deref(),
             device_pointers_in: settings
                 .device_pointers

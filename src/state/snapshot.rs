@@ -1,18 +1,18 @@
 //! The one place where a process's settings are read.
 //!
-//! They are fixed at its first BLAS call. Until then the program may still change its environment,
-//! so whatever needs a setting earlier gets a preview.
+//! They are fixed at its first BLAS call, unless it asks for them to be read again. Until then the
+//! program may still change its environment, so whatever needs a setting earlier gets a preview.
 
 use crate::config::{Config, Environment, Role, Settings};
 use crate::sys::output::warn;
-use once_cell::race::OnceBox;
+use crate::sys::replaceable::Replaceable;
 
 pub struct Snapshot {
     pub config: Config,
     pub environment: Environment,
 }
 
-static FIXED: OnceBox<Snapshot> = OnceBox::new();
+static FIXED: Replaceable<Snapshot> = Replaceable::new();
 
 impl Snapshot {
     fn read(role: Role) -> Self {
@@ -32,10 +32,21 @@ impl Snapshot {
             }
             let snapshot = Self::read(role);
             let warnings = snapshot.config.warnings.clone();
-            if FIXED.set(Box::new(snapshot)).is_ok() {
+            if FIXED.set_first(snapshot) {
                 warnings.iter().for_each(warn);
             }
         }
+    }
+
+    /// Only a new warning is given.
+    pub(super) fn reload(role: Role) -> &'static Self {
+        let known = &Self::fixed(role).config.warnings;
+        let snapshot = FIXED.replace(Self::read(role));
+        let warnings = snapshot.config.warnings.iter();
+        warnings
+            .filter(|warning| !known.contains(warning))
+            .for_each(warn);
+        snapshot
     }
 
     pub fn is_fixed() -> bool {

@@ -9,4 +9,6 @@ pub mod longjmp;
 pub mod os;
 pub mod output;
 pub mod processor;
+pub mod replaceable;
 pub mod seccomp;
+pub mod shared_memory;

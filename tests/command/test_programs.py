@@ -92,6 +92,17 @@ def test_each_target_is_judged(changed, problem):
     assert found.startswith(problem)
 
 
+def test_twenty_forecasts_must_be_close():
+    def suite(wrong):
+        programs = whole_suite()
+        for index, name in enumerate(targets.FORECASTS):
+            programs[name]["no_gpu"]["forecast"] = {"wall_seconds": 7.4 if index < wrong else 12.4}
+        return programs
+
+    assert targets.problems(suite(4)) == []
+    assert targets.problems(suite(5)) == ["only 19 forecasts are within 25%"]
+
+
 def test_workers_have_no_ceiling_and_a_part_of_a_group_has_no_mean():
     assert targets.problems(whole_suite(parallel_boot=runs(openblas=10, rest=0))) == []
     assert targets.problems({"mgcv_bam": runs(openblas=10, rest=8), "scf": runs(openblas=10)}) == []

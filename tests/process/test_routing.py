@@ -51,6 +51,13 @@ def test_a_weak_gpu_is_not_waited_for(emulated, guest):
     assert result.trace == {Line("dgemm", "cpu", "cpu-faster"): 1}
 
 
+def test_a_jetson_does_not_blame_the_start_for_a_call_that_it_could_never_win(emulated, guest):
+    settings = {"OFFBLAS_MODE": "auto", "EMULATED_BOARD": "nano", "OPENBLAS_NUM_THREADS": 1}
+    assert emulated.run(guest, "sizes", 700, **settings).trace == {WAITING: 1}
+    trace = emulated.run(guest, "sizes", 700, EMULATED_KNOWN_NANO=1, **settings).trace
+    assert trace == {Line("dgemm", "cpu", "cpu-faster"): 1}
+
+
 def test_the_estimate_is_for_the_cpu_library_and_the_threads_in_use(no_gpu, guest, compile_c):
     def predicted(**variables):
         trace = no_gpu.run(guest, "sizes", 500, OFFBLAS_LOGFILE="", **variables).stderr

@@ -1,27 +1,72 @@
 //! What a profile's GPU would save, beside the CPU that the trace was made on.
 
 use super::record::Record;
-use offblas_core::config::{Mode, Settings};
-use offblas_core::cost::{self, CpuRates, Machine, Profile, Reason, StartupAccount};
+use super::starts::{Process, Starts};
+use offblas_core::config::{Mode, Residency, Settings};
+use offblas_core::cost::{self, CpuRates, Machine, Profile, Reason};
 use offblas_core::registry::name::Name;
-use serde::Serialize;
 use std::collections::HashMap;
 
-#[derive(Serialize)]
-pub struct Forecast {
-    pub profile: String,
-    /// The most that the traced CPU library used.
-    pub cpu_threads: Option<usize>,
-    /// After each process that would gain has paid for starting the GPU.
-    pub would_save_seconds: f64,
+/// A profile, with the settings that would be in force beside it.
+pub struct Scenario {
+    pub profile: Profile,
+    pub settings: Settings,
+}
+
+/// What some calls of one thread, with those that they made, come to on the profile's GPU.
+#[derive(Default)]
+pub struct Prediction {
+    /// What the started GPU would save on each routine.
+    savings: Vec<(Name, f64)>,
+    /// What it would save in all, with its start.
+    gain: f64,
+    /// The time that it would work.
+    busy: f64,
+    /// As it was before the first of them.
+    process: Option<Process>,
+}
+
+impl Prediction {
+    /// Takes in that of `later` calls.
+    pub fn absorb(&mut self, later: Self) {
+        self.gain += later.gain;
+        self.busy += later.busy;
+        self.process = self.process.or(later.process);
+        for (name, saving) in later.savings {
+            match self.savings.iter_mut().find(|(own, _)| *own == name) {
+                Some((_, sum)) => *sum += saving,
+                None => self.savings.push((name, saving)),
+            }
+        }
+    }
+}
+
+/// A call that the started GPU would win.
+struct Win {
+    gpu_seconds: f64,
+    /// By the estimates, on which routes are decided.
+    estimated_saving: f64,
+    with_solver: bool,
 }
 
 /// The savings so far.
 pub struct Savings<'a> {
-    profile: &'a Profile,
+    pub scenario: &'a Scenario,
+    starts: Starts,
     by_routine: HashMap<Name, f64>,
-    by_process: HashMap<u32, f64>,
-    cpu_threads: Option<usize>,
+    /// The most that the traced CPU library used.
+    pub cpu_threads: Option<usize>,
+    /// The time that the GPU would work for all processes.
+    pub busy: f64,
+}
+
+/// What a call means for the forecast.
+pub struct Change {
+    pub prediction: Prediction,
+    /// What it adds to the gain of its thread.
+    pub gain: f64,
+    /// What would keep it from the GPU, with the seconds that this would lose.
+    pub loss: Option<(Reason, f64)>,
 }
 
 /// Where savings were taken back, rounding can leave a trace of them.
@@ -29,72 +74,132 @@ fn rounded(saving: f64) -> f64 {
     if saving < 1e-9 { 0.0 } else { saving }
 }
 
+/// Whether it was the run's GPU, or the lack of one, that has decided the route.
+fn depends_on_gpu(cause: Reason) -> bool {
+    use Reason::*;
+    cause.is_gpu()
+        || matches!(
+            cause,
+            NoGpu | CpuFaster | NeedsReuse | StartUp | Busy | BlockedQr | Blocked
+        )
+}
+
 impl<'a> Savings<'a> {
-    pub fn new(profile: &'a Profile) -> Self {
+    pub fn new(scenario: &'a Scenario) -> Self {
         Self {
-            profile,
+            scenario,
+            starts: Starts::new(scenario.profile.gpu, &scenario.settings),
             by_routine: HashMap::new(),
-            by_process: HashMap::new(),
             cpu_threads: None,
+            busy: 0.0,
         }
     }
 
-    /// What the GPU would take off the call's measured time, if the call would go there.
-    fn of(&self, record: &Record) -> Option<f64> {
-        use Reason::*;
-        let could = matches!(
-            record.reason,
-            NoGpu
-                | CpuFaster
-                | NeedsReuse
-                | CpuMode
-                | StartUp
-                | LeftToProgram
-                | Busy
-                | BelowMinSize
-                | BlockedQr
-                | Blocked
-        );
-        // A factorization that breaks down is repeated on the CPU.
-        if !could || record.broke_down {
-            return None;
-        }
-        let work = record.call.work().ok()?;
-        let work = work.with_resident(record.bytes_repeated as f64);
-        let threads = record.threads.unwrap_or(self.profile.cpu.threads);
+    /// If the GPU had so many of the call's bytes already.
+    fn win(&self, record: &Record, resident_bytes: u64) -> Option<Win> {
+        let Scenario { profile, settings } = self.scenario;
+        let cpu_estimate = record.cpu_estimate?;
+        let threads = record.threads.unwrap_or(profile.cpu.threads);
         let machine = Machine {
             cpu: CpuRates {
                 threads,
-                ..self.profile.cpu
+                ..profile.cpu
             },
             cores: threads,
-            ..self.profile.machine()
+            ..profile.machine()
         };
-        let decision = cost::decide(&work, &machine, &Settings::default(), Mode::Auto);
-        let gpu_seconds = decision
-            .gpu_seconds
-            .filter(|_| decision.reason != OutOfMemory)?;
-        let is_offloaded = machine.parameters[work.effort.algorithm()]
-            .favours_gpu(record.cpu_estimate?, gpu_seconds);
-        Some(record.seconds - gpu_seconds).filter(|&saving| is_offloaded && saving > 0.0)
+        let mut work = record.call.work().ok()?;
+        if settings.residency != Residency::Off && cost::can_keep(&work, &machine, settings) {
+            work = work.with_resident(resident_bytes as f64);
+        }
+        let decision = cost::decide(&work, &machine, settings, Mode::Auto);
+        let gpu_seconds = decision.gpu_seconds?;
+        let parameters = machine.parameters[work.effort.algorithm()];
+        let has_its_matrix = !work.needs_residency || work.bytes_resident > 0.0;
+        let is_offloaded = match decision.reason {
+            // The profile's own CPU is not the one that counts.
+            Reason::GpuFaster | Reason::CpuFaster => {
+                has_its_matrix && parameters.favours_gpu(cpu_estimate, gpu_seconds)
+            }
+            reason => reason.is_gpu(),
+        };
+        is_offloaded.then_some(Win {
+            gpu_seconds,
+            estimated_saving: cpu_estimate - gpu_seconds,
+            with_solver: work.needs_solver,
+        })
     }
 
-    /// Takes the savings on the calls that `record` made, and returns those on it and them.
-    pub fn add(&mut self, record: &Record, inner: Vec<(Name, f64)>) -> Vec<(Name, f64)> {
-        self.cpu_threads = self.cpu_threads.max(record.threads);
-        let Some(own) = self.of(record).map(|saving| (record.call.name, saving)) else {
-            return inner;
-        };
-        // An offloaded call makes no inner ones, so its saving takes the place of theirs.
-        for (name, change) in inner
-            .into_iter()
-            .map(|(name, saving)| (name, -saving))
-            .chain([own])
-        {
-            *self.by_routine.entry(name).or_default() += change;
-            *self.by_process.entry(record.process).or_default() += change;
+    /// The win, or else what keeps the call from it, with the seconds that this loses.
+    fn judge(&self, record: &Record) -> Result<Win, Option<(Reason, f64)>> {
+        let loss = |reason, win: Win| (reason, record.without_gpu() - win.gpu_seconds);
+        // A factorization that breaks down is repeated on the CPU.
+        if record.broke_down {
+            return Err(None);
         }
-        vec![own]
+        let best = self.win(record, record.bytes_repeated.max(record.bytes_resident));
+        if !depends_on_gpu(record.cause()) {
+            Err(best.map(|win| loss(record.cause(), win)))
+        } else if record.is_untracked {
+            self.win(record, 0)
+                .ok_or(best.map(|win| loss(Reason::Untracked, win)))
+        } else {
+            best.ok_or(None)
+        }
+    }
+
+    /// Takes the prediction for the calls that `record` has made.
+    pub fn add(&mut self, record: &Record, inner: Prediction) -> Change {
+        self.cpu_threads = self.cpu_threads.max(record.threads);
+        let process = inner.process.unwrap_or(*self.starts.process(record));
+        let win = match self.judge(record) {
+            Ok(win) => win,
+            Err(loss) => {
+                return Change {
+                    prediction: Prediction {
+                        process: Some(process),
+                        ..inner
+                    },
+                    gain: 0.0,
+                    loss,
+                };
+            }
+        };
+
+        // The call is decided as a whole, so what was made of its inner ones is taken back.
+        *self.starts.process(record) = process;
+        let estimate = win.estimated_saving + win.gpu_seconds;
+        let verdict = self
+            .starts
+            .admit(record, estimate, win.estimated_saving, win.with_solver);
+        let saving = record.without_gpu() - win.gpu_seconds;
+        let (gain, busy) = match verdict.kept {
+            None => (saving - verdict.cost, win.gpu_seconds),
+            Some(_) => (-verdict.cost, 0.0),
+        };
+        let is_open = !record.reason.is_gpu() && verdict.kept != Some(Reason::Forked);
+        let own = (
+            record.call.name,
+            if is_open { saving.max(0.0) } else { 0.0 },
+        );
+        let taken_back = inner
+            .savings
+            .into_iter()
+            .map(|(name, saving)| (name, -saving));
+        for (name, change) in taken_back.chain([own]) {
+            *self.by_routine.entry(name).or_default() += change;
+        }
+        self.busy += busy - inner.busy;
+        Change {
+            prediction: Prediction {
+                savings: vec![own],
+                gain,
+                busy,
+                process: Some(process),
+            },
+            gain: gain - inner.gain,
+            loss: verdict.kept.map(|reason| (reason, saving)),
+        }
     }
 
     pub fn of_routine(&self, name: Name) -> f64 {
@@ -103,23 +208,5 @@ impl<'a> Savings<'a> {
 
     pub fn total(&self) -> f64 {
         rounded(self.by_routine.values().sum())
-    }
-
-    pub fn forecast(&self) -> Forecast {
-        let Profile {
-            name, source, gpu, ..
-        } = self.profile;
-        // Calls stay on the CPU until the start is due, and then until it is done.
-        let lost = StartupAccount::threshold(gpu)
-            + StartupAccount::default().remaining(gpu, true)
-            + gpu.exit_seconds;
-        Forecast {
-            profile: format!("{name} ({source})"),
-            cpu_threads: self.cpu_threads,
-            would_save_seconds: self
-                .by_process
-                .values()
-                .fold(0.0, |sum, saving| sum + (saving - lost).max(0.0)),
-        }
     }
 }

@@ -1,17 +1,24 @@
 //! `offblas report`
 
 mod forecast;
+mod lanes;
+mod losses;
 mod nesting;
 mod record;
+mod starts;
 mod summary;
 mod text;
 mod timeline;
+mod totals;
 
 use crate::machine;
 use anyhow::{Context, ensure};
-use offblas_core::cost::Profile;
+pub use forecast::Scenario;
+use offblas_core::config::{Config, Environment, Role};
+use offblas_core::sys::os::epoch_microseconds;
 use offblas_core::sys::output::warn;
 pub use record::Records;
+use record::{Entry, Run};
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::AsFd;
@@ -19,11 +26,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
-use summary::Totals;
+use totals::Totals;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// What OFFBLAS_TRACE_LOG_ENABLED=1 wrote, or - for standard input. Other lines are passed over
+    /// What OFFBLAS_TRACE_LOG_ENABLED=1 or `run --save` wrote, or - for standard input. Other lines
+    /// are passed over
     log: PathBuf,
     /// Add what this profile's GPU would save: a file, or a built-in one such as h200
     #[arg(long, value_name = "FILE")]
@@ -51,9 +59,17 @@ fn is_same_file(file: io::Result<Metadata>, path: &Path) -> bool {
     })
 }
 
-fn add_up(trace: impl Read, profile: Option<&Profile>) -> io::Result<Totals<'_>> {
+/// For a profile's file or name, with this machine's settings.
+pub fn scenario(profile: &Path) -> anyhow::Result<Scenario> {
+    Ok(Scenario {
+        profile: machine::profile(profile)?,
+        settings: Config::load(&Environment::of_process(), Role::Preload).settings,
+    })
+}
+
+fn add_up<'a>(trace: impl Read, scenario: Option<&'a Scenario>) -> io::Result<Totals<'a>> {
     let mut records = Records::new(trace);
-    let mut totals = Totals::new(profile);
+    let mut totals = Totals::new(scenario);
     records.try_for_each(|entry| entry.map(|entry| totals.add(entry)))?;
     if records.damaged > 0 {
         warn(format_args!(
@@ -75,11 +91,7 @@ fn rereadable(mut trace: File) -> io::Result<File> {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
-    let profile = options
-        .profile
-        .as_deref()
-        .map(machine::profile)
-        .transpose()?;
+    let scenario = options.profile.as_deref().map(scenario).transpose()?;
     let cannot_read = || format!("cannot read the trace {}", options.log.display());
     let mut trace = open(&options.log).with_context(cannot_read)?;
     if let Some(path) = &options.timeline {
@@ -98,12 +110,12 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
         );
         trace = rereadable(trace).with_context(cannot_read)?;
     }
-    let totals = add_up(&trace, profile.as_ref()).with_context(cannot_read)?;
+    let totals = add_up(&trace, scenario.as_ref()).with_context(cannot_read)?;
     if let Some(path) = &options.timeline {
         let written = timeline::write(&trace, totals.origin.unwrap_or(0), path);
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
-    let summary = totals.summary(None);
+    let summary = totals.summary();
     let mut out = io::stdout().lock();
     if options.json {
         writeln!(out, "{}", serde_json::to_string_pretty(&summary)?)?;
@@ -113,27 +125,72 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The file for a run's report.
-pub fn create_json(path: &Path, profile: Option<&Path>) -> anyhow::Result<File> {
-    let is_input = profile.is_some_and(|profile| is_same_file(profile.metadata(), path));
+/// A file for what a run leaves. It must be none of the `others`.
+pub fn create(path: &Path, others: &[Option<&Path>]) -> anyhow::Result<File> {
+    let is_other = others
+        .iter()
+        .flatten()
+        .any(|other| is_same_file(other.metadata(), path));
     ensure!(
-        !is_input,
-        "the report would overwrite the profile {}",
+        !is_other,
+        "the report would overwrite {}, which it also needs",
         path.display()
     );
     File::create(path).with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Reads to its end the trace of a program that began at `start`. The report goes to `json`, or
-/// else to stderr.
+/// Where a run's report goes.
+pub struct Outputs {
+    /// Without it, the report goes to stderr.
+    pub json: Option<File>,
+    pub trace: Option<File>,
+}
+
+/// Copies what it reads. A failure to do so ends only the copying.
+struct Saving<R> {
+    from: R,
+    to: Option<File>,
+}
+
+impl<R> Saving<R> {
+    fn save(&mut self, bytes: &[u8]) {
+        if let Some(Err(error)) = self.to.as_mut().map(|file| file.write_all(bytes)) {
+            warn(format_args!("cannot save the rest of the trace: {error}"));
+            self.to = None;
+        }
+    }
+}
+
+impl<R: Read> Read for Saving<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.from.read(buffer)?;
+        self.save(&buffer[..count]);
+        Ok(count)
+    }
+}
+
+/// Reads to its end the trace of a `process` that began at `start`.
 pub fn of_run(
     trace: impl Read,
+    process: u32,
     start: Instant,
-    profile: Option<&Profile>,
-    json: Option<File>,
+    scenario: Option<&Scenario>,
+    outputs: Outputs,
 ) -> io::Result<()> {
-    let summary = add_up(trace, profile)?.summary(Some(start.elapsed().as_secs_f64()));
-    match json {
+    let mut trace = Saving {
+        from: trace,
+        to: outputs.trace,
+    };
+    let mut totals = add_up(&mut trace, scenario)?;
+    let run = Run {
+        process,
+        seconds: start.elapsed().as_secs_f64(),
+        end: epoch_microseconds(),
+    };
+    trace.save(format!("{run}\n").as_bytes());
+    totals.add(Entry::Run(run));
+    let summary = totals.summary();
+    match outputs.json {
         Some(mut file) => writeln!(file, "{}", serde_json::to_string_pretty(&summary)?),
         None => summary.print(&mut io::stderr().lock()),
     }
@@ -150,7 +207,7 @@ mod tests {
     #[test]
     fn no_mangled_line_breaks_a_report() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let profile = machine::profile("h200".as_ref()).unwrap();
+        let profile = scenario("h200".as_ref()).unwrap();
         let values = [
             "",
             "0",
@@ -175,7 +232,12 @@ mod tests {
             readable += Records::new(trace.as_bytes())
                 .map(|record| totals.add(record.unwrap()))
                 .count();
-            totals.summary(Some(1.0)).print(&mut io::sink()).unwrap();
+            totals.add(Entry::Run(Run {
+                process: 7,
+                seconds: 1.0,
+                end: 0,
+            }));
+            totals.summary().print(&mut io::sink()).unwrap();
         }
         assert!((500..2400).contains(&readable), "{readable}");
     }

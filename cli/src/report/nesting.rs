@@ -4,8 +4,9 @@
 //! claims them. When there are too many, the older ones are merged. A call that made thousands may
 //! then miss a few of its first.
 
-use super::record::Record;
-use offblas_core::registry::name::Name;
+use super::forecast::Prediction;
+use super::losses::Losses;
+use super::record::{Interval, Record};
 use std::collections::HashMap;
 
 /// For all threads together.
@@ -17,19 +18,24 @@ pub struct Span {
     /// Of the first.
     start: u64,
     pub seconds: f64,
-    /// What a GPU would save on them and on the calls that they made.
-    pub savings: Vec<(Name, f64)>,
+    /// These two cover the calls that they made too.
+    pub prediction: Prediction,
+    pub losses: Losses,
 }
 
 impl Span {
-    fn absorb(&mut self, other: Self) {
-        self.seconds += other.seconds;
-        for (name, saving) in other.savings {
-            match self.savings.iter_mut().find(|(own, _)| *own == name) {
-                Some((_, sum)) => *sum += saving,
-                None => self.savings.push((name, saving)),
-            }
+    pub fn of(record: &Record) -> Self {
+        Self {
+            start: record.interval.start,
+            seconds: record.interval.seconds,
+            ..Self::default()
         }
+    }
+
+    fn absorb(&mut self, later: Self) {
+        self.seconds += later.seconds;
+        self.prediction.absorb(later.prediction);
+        self.losses.add(&later.losses);
     }
 }
 
@@ -43,28 +49,30 @@ pub struct Nesting {
 impl Nesting {
     /// The calls that `record`'s CPU routine made.
     pub fn claim(&mut self, record: &Record) -> Span {
-        let earlier = self
-            .unclaimed
-            .entry((record.process, record.thread))
-            .or_default();
+        let Interval {
+            start,
+            seconds,
+            process,
+            thread,
+        } = record.interval;
+        let earlier = self.unclaimed.entry((process, thread)).or_default();
         let mut inner = Span::default();
-        while let Some(span) =
-            earlier.pop_if(|span| span.start >= record.start && span.seconds < record.seconds)
+        while let Some(mut span) =
+            earlier.pop_if(|span| span.start >= start && span.seconds < seconds)
         {
-            inner.absorb(span);
+            span.absorb(inner);
+            inner = span;
             self.spans -= 1;
         }
         inner
     }
 
-    pub fn push(&mut self, record: &Record, savings: Vec<(Name, f64)>) {
-        let span = Span {
-            start: record.start,
-            seconds: record.seconds,
-            savings,
-        };
+    pub fn push(&mut self, record: &Record, span: Span) {
+        let Interval {
+            process, thread, ..
+        } = record.interval;
         self.unclaimed
-            .entry((record.process, record.thread))
+            .entry((process, thread))
             .or_default()
             .push(span);
         self.spans += 1;
@@ -111,21 +119,17 @@ mod tests {
         let mut now = 0;
         for (before, inside, error) in [(500_000, 20_000, 1e-9), (100_000, 400_000, 1e-3)] {
             for _ in 0..before + inside {
-                nesting.push(
-                    &Record {
-                        start: now,
-                        ..small.clone()
-                    },
-                    vec![],
-                );
+                let span = Span {
+                    start: now,
+                    ..Span::of(&small)
+                };
+                nesting.push(&small, span);
                 now += 2;
                 assert!(nesting.spans <= MOST_SPANS);
             }
-            let outer = Record {
-                start: now - 2 * inside,
-                seconds: 2e-6 * inside as f64,
-                ..small.clone()
-            };
+            let mut outer = small.clone();
+            outer.interval.start = now - 2 * inside;
+            outer.interval.seconds = 2e-6 * inside as f64;
             let claimed = nesting.claim(&outer).seconds;
             assert!(
                 (claimed / (1e-6 * inside as f64) - 1.0).abs() < error,

@@ -4,34 +4,72 @@ use offblas_core::cost::Reason;
 use offblas_core::cpu::Kernels;
 use offblas_core::registry::name::Name;
 use offblas_core::routines::example::Example;
+use std::fmt;
 use std::io::{self, BufRead, BufReader, Read};
 use std::str::{FromStr, SplitWhitespace};
 
 /// Longer than any line of a trace. Of the program's own output before it, only this much is kept.
 const LINE_BYTES: usize = 4096;
 
+/// When and where something ran.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Interval {
+    /// Microseconds since 1970.
+    pub start: u64,
+    pub seconds: f64,
+    pub process: u32,
+    pub thread: u32,
+}
+
+/// A whole run of a program.
+#[derive(Clone, Copy)]
+pub struct Run {
+    pub process: u32,
+    pub seconds: f64,
+    /// Microseconds since 1970.
+    pub end: u64,
+}
+
+impl fmt::Display for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            process,
+            seconds,
+            end,
+        } = self;
+        write!(
+            f,
+            "offblas: [run] actual={:.3}ms end={end} pid={process}",
+            seconds * 1e3
+        )
+    }
+}
+
 /// One call.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     pub call: Example,
     pub reason: Reason,
+    /// What has kept it from the GPU, or would have, where the reason does not say.
+    kept: Option<Reason>,
+    /// What the run's GPU would have saved but for that.
+    pub lost_seconds: f64,
     pub cpu_estimate: Option<f64>,
-    pub seconds: f64,
+    pub interval: Interval,
     /// How much of that it waited for the GPU to start.
     pub waited_seconds: f64,
     pub bytes_moved: u64,
     /// What the GPU had already, and what an earlier call had too.
     pub bytes_resident: u64,
     pub bytes_repeated: u64,
+    /// Writes to its matrices could not be tracked, so none could be resident.
+    pub is_untracked: bool,
     /// The CPU library's.
     pub threads: Option<usize>,
     pub kernels: Kernels,
     /// LAPACK's `info` was positive.
     pub broke_down: bool,
-    /// Microseconds since 1970.
-    pub start: u64,
-    pub process: u32,
-    pub thread: u32,
+    pub forked_from: Option<u32>,
 }
 
 pub enum Entry {
@@ -40,18 +78,25 @@ pub enum Entry {
     Other {
         routine: String,
         calls: u64,
-        seconds: f64,
+        interval: Interval,
     },
     /// Small calls that have no line of their own.
     Small {
         name: Name,
         calls: u64,
-        seconds: f64,
+        interval: Interval,
+    },
+    /// A function that a layer has computed, with the estimate for the client's own.
+    Layer {
+        function: String,
+        plain_seconds: f64,
+        interval: Interval,
     },
     /// When the program began to exit, having used the GPU.
     Exit {
         start: u64,
     },
+    Run(Run),
 }
 
 /// The words of a line, after its first.
@@ -75,6 +120,23 @@ impl Fields<'_> {
             .filter(|time| (0.0..1e15).contains(time))
             .map(|time| time / 1e3)
     }
+
+    fn reason(&self, key: &str) -> Option<Reason> {
+        let text = self.text(key)?;
+        Reason::ALL
+            .iter()
+            .copied()
+            .find(|known| known.text() == text)
+    }
+
+    fn interval(&self) -> Option<Interval> {
+        Some(Interval {
+            start: self.number("start")?,
+            seconds: self.seconds("actual")?,
+            process: self.number("pid")?,
+            thread: self.number("tid")?,
+        })
+    }
 }
 
 impl Entry {
@@ -87,13 +149,23 @@ impl Entry {
             "other]" => Self::Other {
                 routine: routine.to_owned(),
                 calls: fields.number("calls")?,
-                seconds: fields.seconds("actual")?,
+                interval: fields.interval()?,
             },
             "small]" => Self::Small {
                 name: Name::parse(routine)?,
                 calls: fields.number("calls")?,
-                seconds: fields.seconds("actual")?,
+                interval: fields.interval()?,
             },
+            "layer]" => Self::Layer {
+                function: routine.to_owned(),
+                plain_seconds: fields.seconds("plain")?,
+                interval: fields.interval()?,
+            },
+            "run]" => Self::Run(Run {
+                process: fields.number("pid")?,
+                seconds: fields.seconds("actual")?,
+                end: fields.number("end")?,
+            }),
             "exit]" => Self::Exit {
                 start: fields.number("start")?,
             },
@@ -120,14 +192,19 @@ impl Record {
         for word in fields.0.clone() {
             call.add_option(word);
         }
-        let reason = fields.text("reason")?;
-        let seconds = fields.seconds("actual")?;
+        let interval = fields.interval()?;
         Some(Self {
             call,
-            reason: *Reason::ALL.iter().find(|known| known.text() == reason)?,
+            reason: fields.reason("reason")?,
+            kept: fields.reason("kept"),
+            lost_seconds: fields.seconds("lost").unwrap_or(0.0),
             cpu_estimate: fields.seconds("predicted_cpu"),
-            seconds,
-            waited_seconds: fields.seconds("waited").unwrap_or(0.0).min(seconds),
+            interval,
+            waited_seconds: fields
+                .seconds("waited")
+                .unwrap_or(0.0)
+                .min(interval.seconds),
+            is_untracked: fields.text("untracked").is_some(),
             bytes_moved: fields.text("moved").map_or(Ok(0), str::parse).ok()?,
             bytes_resident: fields.number("resident").unwrap_or(0),
             bytes_repeated: fields.number("repeated").unwrap_or(0),
@@ -137,10 +214,19 @@ impl Record {
                 .and_then(Kernels::parse)
                 .unwrap_or_default(),
             broke_down: fields.text("info").is_some(),
-            start: fields.number("start")?,
-            process: fields.number("pid")?,
-            thread: fields.number("tid")?,
+            forked_from: fields.number("forked_from"),
         })
+    }
+
+    /// Why it has run on its side.
+    pub fn cause(&self) -> Reason {
+        self.kept.unwrap_or(self.reason)
+    }
+
+    /// The seconds that it took on the CPU, or the estimate of those if it was offloaded.
+    pub fn without_gpu(&self) -> f64 {
+        let estimate = self.cpu_estimate.filter(|_| self.reason.is_gpu());
+        estimate.unwrap_or(self.interval.seconds)
     }
 }
 

@@ -1,7 +1,6 @@
 //! A report for people to read.
 
-use super::forecast::Forecast;
-use super::summary::{Summary, Wall};
+use super::summary::{Forecast, Gain, Summary, Wall};
 use crate::machine::slowness;
 use crate::units;
 use offblas_core::cost::Reason;
@@ -9,6 +8,8 @@ use std::io::{self, Write};
 
 /// How many of the routines that are never offloaded are listed.
 const MOST_OTHERS: usize = 8;
+/// How many of those that gain without a GPU are named.
+const MOST_FASTER: usize = 4;
 
 impl Summary {
     pub fn print(&self, out: &mut impl Write) -> io::Result<()> {
@@ -23,6 +24,7 @@ impl Summary {
             self.other_routines(),
             self.wall.as_ref().map(wall).unwrap_or_default(),
             self.advice(),
+            self.verdict(),
         ];
         let sections = sections.into_iter().filter(|lines| !lines.is_empty());
         write!(
@@ -154,33 +156,71 @@ impl Summary {
                 "Matrices that were resident on the GPU spared {spared} of copies."
             ));
         }
-        if has(Reason::LeftToProgram) {
-            lines.push(
-                "Calls waited for the program to start CUDA. If it never does, set \
-                 OFFBLAS_GPU_START=eager."
-                    .into(),
-            );
+        if !self.idle.is_empty() {
+            let kept = if self.forecast.is_some() {
+                "would keep"
+            } else {
+                "kept"
+            };
+            lines.push(format!("What {kept} calls from the GPU:"));
+            lines.extend(self.idle.iter().map(|idle| format!("- {}", idle.text)));
         }
-        match &self.forecast {
-            Some(Forecast {
-                profile,
-                cpu_threads,
-                would_save_seconds,
-            }) => {
-                let threads = cpu_threads
-                    .map(|threads| format!(" (threads: {threads})"))
-                    .unwrap_or_default();
-                let saving = units::seconds(*would_save_seconds);
-                lines.push(format!(
-                    "With the GPU of the profile {profile} beside this run's CPU{threads}, \
-                     about {saving} less in all, start-up included."
-                ));
-            }
-            None if has(Reason::NoGpu) => lines
-                .push("There was no GPU. Add --profile h200 to see what one would save.".into()),
-            None => {}
+        if self.forecast.is_none() && has(Reason::NoGpu) {
+            lines.push("There was no GPU to use. Add --profile with a card, such as 4090, to see what one would save.".into());
         }
         lines
+    }
+
+    /// The run or the forecast, against the plain program.
+    fn verdict(&self) -> Vec<String> {
+        let Some(Forecast {
+            profile,
+            cpu_threads,
+            would_save_seconds,
+            gain,
+        }) = &self.forecast
+        else {
+            let lines = self
+                .gain
+                .as_ref()
+                .map(|gain| self.against_plain("This run took", gain));
+            return lines.unwrap_or_default();
+        };
+        let threads = cpu_threads
+            .map(|threads| format!(" (threads: {threads})"))
+            .unwrap_or_default();
+        let mut lines = vec![format!(
+            "Forecast for the profile {profile}, beside this run's CPU{threads}:"
+        )];
+        lines.extend(match gain {
+            Some(gain) => self.against_plain("The run would take about", gain),
+            None => vec![format!(
+                "The GPU would save about {}, with its start.",
+                units::seconds(*would_save_seconds)
+            )],
+        });
+        lines
+    }
+
+    fn against_plain(&self, opening: &str, gain: &Gain) -> Vec<String> {
+        let [wall, plain, without_gpu, by_gpu] = [
+            gain.wall_seconds,
+            gain.plain_seconds,
+            gain.saved_without_gpu_seconds,
+            gain.saved_by_gpu_seconds,
+        ]
+        .map(units::seconds);
+        let names = &self.faster_without_gpu[..self.faster_without_gpu.len().min(MOST_FASTER)];
+        vec![
+            format!(
+                "{opening} {wall}. Without offblas, the estimate is {plain}: a speed-up of {:.1}.",
+                gain.speed_up
+            ),
+            format!("  saved with no GPU{without_gpu:>19}  {}", names.join(", "))
+                .trim_end()
+                .to_owned(),
+            format!("  saved by the GPU{by_gpu:>20}"),
+        ]
     }
 }
 

@@ -4,7 +4,7 @@ mod child;
 mod inherited;
 mod live_trace;
 
-use crate::{launch, machine, report};
+use crate::{launch, report};
 use live_trace::LiveTrace;
 use offblas_core::config::{Config, Environment, ReportPipe, Role};
 use offblas_core::control::HUGE_PAGES_VARIABLE;
@@ -36,6 +36,9 @@ pub struct Options {
     /// Write the report to this file as JSON, in place of stderr
     #[arg(long, value_name = "FILE", requires = "report")]
     json: Option<PathBuf>,
+    /// Keep the report's trace in this file, from which `offblas report` can forecast for any card
+    #[arg(long, value_name = "FILE", requires = "report")]
+    save: Option<PathBuf>,
     /// With `off`, no GPU can reach another's memory: neither for offblas, nor for the program's
     /// own CUDA code or NCCL
     #[arg(long, value_parser = ["auto", "on", "off"], default_value = "auto")]
@@ -90,14 +93,18 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     if !options.report {
         return cannot_run(command.exec());
     }
-    let profile = options
-        .profile
-        .as_deref()
-        .map(machine::profile)
-        .transpose()?;
+    let [profile, json, save] =
+        [&options.profile, &options.json, &options.save].map(Option::as_deref);
+    let scenario = profile.map(report::scenario).transpose()?;
     // A file that cannot be written is better found now than after the run.
-    let create = |path: &PathBuf| report::create_json(path, options.profile.as_deref());
-    let json = options.json.as_ref().map(create).transpose()?;
+    let outputs = report::Outputs {
+        json: json
+            .map(|path| report::create(path, &[profile]))
+            .transpose()?,
+        trace: save
+            .map(|path| report::create(path, &[profile, json]))
+            .transpose()?,
+    };
     // The writing end stays open, so that the pipe does not end between two of the program's
     // processes.
     let (reader, writer) = io::pipe()?;
@@ -107,12 +114,9 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
         Ok(child) => child,
         Err(error) => return cannot_run(error),
     };
-    if let Err(error) = report::of_run(
-        LiveTrace::new(reader, &mut child),
-        start,
-        profile.as_ref(),
-        json,
-    ) {
+    let process = child.id();
+    let trace = LiveTrace::new(reader, &mut child);
+    if let Err(error) = report::of_run(trace, process, start, scenario.as_ref(), outputs) {
         warn(format_args!("cannot report: {error:#}"));
     }
     Ok(child::end_like(child.wait()?))

@@ -2,7 +2,7 @@
 
 use offblas_core::config::{Mode, Role};
 use offblas_core::control;
-use offblas_core::report::counters;
+use offblas_core::report::{counters, ledger, observer};
 use offblas_core::routines::example::Example;
 use offblas_core::sys::os;
 use offblas_interpose as interpose;
@@ -34,6 +34,14 @@ macro_rules! export_control {
             offblas_status = status(text: *mut u8, capacity: usize) -> usize;
             offblas_counters = read_counters(rows: *mut $crate::core::report::counters::Row, capacity: usize) -> usize;
             offblas_reset_counters = reset_counters() -> ();
+            offblas_times = read_times(rows: *mut $crate::core::report::ledger::Row, capacity: usize) -> usize;
+            offblas_timed_calls = timed_calls() -> *const u64;
+            offblas_share_times = share_times(needs_its_own: std::ffi::c_int, path: *mut u8, capacity: usize) -> usize;
+            offblas_observe = observe(observer: Option<$crate::core::report::observer::Observer>) -> ();
+            offblas_check_setting = check_setting(
+                keyword: *const std::ffi::c_char, value: *const std::ffi::c_char, error: *mut u8, capacity: usize
+            ) -> std::ffi::c_int;
+            offblas_reload_settings = reload_settings() -> ();
             offblas_use_huge_pages = use_huge_pages() -> std::ffi::c_int;
             offblas_disable = disable() -> ();
             offblas_explain = explain(
@@ -98,13 +106,91 @@ pub unsafe fn status(role: Role, text: *mut u8, capacity: usize) -> usize {
 /// # Safety
 /// `rows` is null or has room for `capacity` of them.
 pub unsafe fn read_counters(_: Role, rows: *mut counters::Row, capacity: usize) -> usize {
-    let all: Vec<_> = counters::read().collect();
-    if !rows.is_null() {
-        // SAFETY: `rows` is not null, so it has room for `capacity` of them, and no more are
-        // copied.
-        unsafe { rows.copy_from_nonoverlapping(all.as_ptr(), all.len().min(capacity)) };
+    // SAFETY: the caller vouches for the room.
+    unsafe { write_rows(counters::read(), rows, capacity) }
+}
+
+/// Returns how many there are.
+///
+/// # Safety
+/// `to` is null or has room for `capacity` of them.
+unsafe fn write_rows<T>(all: impl Iterator<Item = T>, to: *mut T, capacity: usize) -> usize {
+    let all = Vec::from_iter(all);
+    if !to.is_null() {
+        // SAFETY: `to` is not null, so it has room for `capacity` of them, and no more are copied.
+        unsafe { to.copy_from_nonoverlapping(all.as_ptr(), all.len().min(capacity)) };
     }
     all.len()
+}
+
+/// # Safety
+/// As for [`read_counters`].
+pub unsafe fn read_times(_: Role, rows: *mut ledger::Row, capacity: usize) -> usize {
+    // SAFETY: the caller vouches for the room.
+    guarded(|| unsafe { write_rows(ledger::read().map(|(_, row)| row), rows, capacity) })
+        .unwrap_or(0)
+}
+
+pub fn timed_calls(_: Role) -> *const u64 {
+    let count = guarded(ledger::call_count).flatten();
+    count.map_or(std::ptr::null(), |count| count.as_ptr())
+}
+
+/// # Safety
+/// `path` is null or has room for `capacity` bytes.
+pub unsafe fn share_times(_: Role, needs_its_own: c_int, path: *mut u8, capacity: usize) -> usize {
+    let shared = guarded(|| ledger::share(needs_its_own != 0)?.to_str());
+    let shared = shared.flatten().unwrap_or_default();
+    // SAFETY: the caller vouches for the room.
+    unsafe { write_text(shared, path, capacity) };
+    shared.len()
+}
+
+pub fn observe(_: Role, function: Option<observer::Observer>) {
+    observer::set(function);
+}
+
+/// # Safety
+/// The first two are null or C strings, and `error` is null or has room for `capacity` bytes.
+pub unsafe fn check_setting(
+    role: Role,
+    keyword: *const c_char,
+    value: *const c_char,
+    error: *mut u8,
+    capacity: usize,
+) -> c_int {
+    let attempt = || {
+        if keyword.is_null() || value.is_null() {
+            return Err("an argument is NULL".to_owned());
+        }
+        // SAFETY: neither is null.
+        let [keyword, value] =
+            [keyword, value].map(|text| unsafe { CStr::from_ptr(text) }.to_string_lossy());
+        control::settings::check(role, &keyword, &value)
+    };
+    // SAFETY: the caller vouches for the room.
+    unsafe { status_of(attempt, error, capacity) }
+}
+
+pub fn reload_settings(role: Role) {
+    guarded(|| control::settings::reload(role));
+}
+
+/// Returns 0, or -1 with the cause in `error`.
+///
+/// # Safety
+/// `error` is null or has room for `capacity` bytes.
+unsafe fn status_of(
+    attempt: impl FnOnce() -> Result<(), String>,
+    error: *mut u8,
+    capacity: usize,
+) -> c_int {
+    let Err(cause) = guarded(attempt).unwrap_or_else(|| Err("internal error".to_owned())) else {
+        return 0;
+    };
+    // SAFETY: the caller vouches for the room.
+    unsafe { write_text(&cause, error, capacity) };
+    -1
 }
 
 pub fn use_huge_pages(role: Role) -> c_int {
@@ -155,26 +241,25 @@ pub unsafe fn explain(
                 },
             )
         };
-        let explanation = control::explain(role, &Example::with_options(&routine, sizes)?)?;
+        let example = |words| Example::with_options(words, sizes);
+        let explanation = match routine.split_once(" profile=") {
+            Some((words, profile)) => {
+                control::explain_for(role, &example(words)?, profile.as_ref())
+            }
+            None => control::explain(role, &example(&routine)?),
+        }?;
         let decision = explanation.decision;
-        Ok(Estimate {
+        let found = Estimate {
             on_gpu: decision.reason.is_gpu().into(),
             reason: field(decision.reason.text()),
             cpu_seconds: decision.cpu_seconds.unwrap_or(f64::NAN),
             gpu_seconds: decision.gpu_seconds.unwrap_or(f64::NAN),
             crossover: explanation.crossover.map_or(0, |example| example.largest()),
-        })
+        };
+        // SAFETY: `estimate` is not null.
+        unsafe { estimate.write(found) };
+        Ok(())
     };
-    // SAFETY: `estimate` is written only after it was found not to be null, and `error` is null or
-    // has `capacity` bytes.
-    unsafe {
-        match guarded(attempt).unwrap_or_else(|| Err("internal error".to_owned())) {
-            Ok(found) => estimate.write(found),
-            Err(cause) => {
-                write_text(&cause, error, capacity);
-                return -1;
-            }
-        }
-    }
-    0
+    // SAFETY: `error` is null or has room for `capacity` bytes.
+    unsafe { status_of(attempt, error, capacity) }
 }

@@ -1,8 +1,9 @@
 //! Which calls the layers take, and what the status says of them.
 
 use crate::library::build;
-use offblas_core::config::{Layers, Mode};
+use offblas_core::config::{Layers, Mode, ReportPipe};
 use offblas_core::control;
+use offblas_core::report::trace;
 use offblas_core::state::Snapshot;
 use offblas_core::sys::os;
 use once_cell::race::OnceBox;
@@ -51,6 +52,20 @@ pub fn is_worthwhile(size: usize, least: usize) -> bool {
 /// Likewise for a call that leads to no BLAS call, and so must not fix the settings.
 pub fn is_large(size: usize, least: usize) -> bool {
     size >= threshold(least).max(1) && control::is_enabled()
+}
+
+/// Computes a `function` that would take the client about `plain_seconds`, and tells any report.
+pub fn reported<T>(
+    function: &str,
+    plain_seconds: f64,
+    compute: impl FnOnce() -> Option<T>,
+) -> Option<T> {
+    static PIPE: OnceBox<Option<ReportPipe>> = OnceBox::new();
+    let Some(pipe) = PIPE.get_or_init(|| Box::new(ReportPipe::of_process())) else {
+        return compute();
+    };
+    let start = os::epoch_microseconds();
+    compute().inspect(|_| trace::report_layer(pipe, function, start, plain_seconds))
 }
 
 /// One line of `key: value`.

@@ -30,8 +30,9 @@ mod workspace;
 pub use context::TrialContext;
 pub use emulation::emulation_obstacle;
 pub use survey::{
-    DEVICE_FILES, START_BYTES, can_access_peer, is_absent, is_device_memory, is_known_to_driver,
-    program_may_start_gpu, program_uses_gpu, seems_present, shared_file, survey,
+    DEVICE_FILES, START_BYTES, can_access_peer, integrated_profile, is_absent, is_device_memory,
+    is_known_to_driver, program_has_cuda, program_may_start_gpu, program_uses_gpu, seems_present,
+    shared_file, survey,
 };
 
 use super::{

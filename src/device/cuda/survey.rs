@@ -30,6 +30,16 @@ pub const DEVICE_FILES: [&str; 5] = [
     "/dev/nvmap",
 ];
 
+/// The built-in profile of a Jetson that is at least as fast as this machine, if it is one.
+pub fn integrated_profile() -> Option<&'static str> {
+    let names = fs::read_to_string("/proc/device-tree/compatible").ok()?;
+    names.split('\0').find_map(|name| match name {
+        "nvidia,tegra210" => Some("jetson-nano"),
+        "nvidia,tegra186" | "nvidia,tegra194" | "nvidia,tegra234" => Some("jetson-agx-orin-cuda13"),
+        _ => None,
+    })
+}
+
 /// One of the driver's files that any process which may use a GPU can open.
 pub fn shared_file() -> Option<PathBuf> {
     let files = ["/dev/nvidiactl", "/dev/dxg", "/dev/nvmap"].map(PathBuf::from);
@@ -160,7 +170,7 @@ pub fn program_uses_gpu() -> bool {
 }
 
 /// Whether the program has loaded CUDA's runtime or driver, as PyTorch, CuPy and JAX do.
-fn program_has_cuda() -> bool {
+pub fn program_has_cuda() -> bool {
     static HAS_LOADED: AtomicBool = AtomicBool::new(false);
     let is_runtime = |path: PathBuf| {
         path.file_name()

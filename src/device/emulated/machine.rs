@@ -101,8 +101,16 @@ pub fn load_blas(_: (u32, u32)) {}
 
 pub fn load_solver() {}
 
+pub fn integrated_profile() -> Option<&'static str> {
+    (number("KNOWN_NANO", 0) != 0).then_some("jetson-nano")
+}
+
+pub fn program_has_cuda() -> bool {
+    number("PROGRAM_HAS_CUDA", 0) != 0
+}
+
 pub fn program_may_start_gpu() -> bool {
-    false
+    program_has_cuda() && !is_absent()
 }
 
 pub fn is_device_memory(address: usize) -> bool {

@@ -11,9 +11,10 @@ mod memory;
 
 pub use faults::{Fault, Faults};
 pub use machine::{
-    DEVICE_FILES, START_BYTES, TrialContext, board, can_access_peer, emulation_obstacle, is_absent,
-    is_device_memory, is_known_to_driver, load_blas, load_solver, open, program_may_start_gpu,
-    program_uses_gpu, seems_present, shared_file, survey,
+    DEVICE_FILES, START_BYTES, TrialContext, board, can_access_peer, emulation_obstacle,
+    integrated_profile, is_absent, is_device_memory, is_known_to_driver, load_blas, load_solver,
+    open, program_has_cuda, program_may_start_gpu, program_uses_gpu, seems_present, shared_file,
+    survey,
 };
 pub use memory::DEVICE_POINTER;
 

@@ -11,7 +11,7 @@ use super::double_double::DoubleDouble;
 use super::layer::R;
 use super::object::{Frame, Object, Reals};
 use super::variable::Variable;
-use crate::clients::policy::{is_worthwhile, threshold};
+use crate::clients::policy::{is_worthwhile, reported, threshold};
 use offblas_core::cpu::{Kernels, buffers};
 use offblas_core::matrix::scalar::Scalar;
 use offblas_core::matrix::{MatMut, MatRef};
@@ -23,6 +23,8 @@ use std::sync::OnceLock;
 const LEAST_TERMS: usize = 1 << 20;
 const LEAST_PAIRS_PER_VARIABLE: usize = 12;
 const LEAST_OBSERVATIONS: usize = 32;
+/// What R's own loops take for each product, on the low side.
+const R_TERM_SECONDS: f64 = 0.9e-9;
 /// R's number for `use = "pairwise.complete.obs"`, and for the last of its choices.
 const PAIRWISE: i32 = 3;
 const LAST_USE: i32 = 5;
@@ -82,7 +84,10 @@ fn covariance<'f>(
         is_pairwise: na_use == PAIRWISE,
         missing: frame.na(),
     };
-    let has_constant = compute(r, statistic, a, b, c)?;
+    let pairs = (p * q) as f64 / if is_symmetric { 2.0 } else { 1.0 };
+    let plain_seconds = pairs * n as f64 * R_TERM_SECONDS;
+    let function = if is_cor { "cor" } else { "cov" };
+    let has_constant = reported(function, plain_seconds, || compute(r, statistic, a, b, c))?;
     copy_dimnames(
         frame,
         result,

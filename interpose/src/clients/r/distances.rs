@@ -3,7 +3,7 @@
 
 use super::layer::R;
 use super::object::{Frame, LIST, Object, Reals};
-use crate::clients::policy::{is_large, threshold};
+use crate::clients::policy::{is_large, reported, threshold};
 use offblas_core::matrix::{MatMut, ranges};
 use offblas_core::transfer::passes::Threads;
 use std::ops::Range;
@@ -11,6 +11,8 @@ use std::slice;
 
 /// With fewer differences in all, R's own loops take under a millisecond.
 const LEAST_TERMS: usize = 1 << 19;
+/// What they take for each, on the low side.
+const R_TERM_SECONDS: f64 = 1.5e-9;
 /// With fewer points, too few sums can advance at once.
 const LEAST_POINTS: usize = 16;
 /// The distances between so many points and so many others stay in the cache while their sums grow.
@@ -45,11 +47,14 @@ pub fn dist<'f>(
 
     let (result, all) = frame.new_reals(pairs, 1);
     let keep_largest = |most: f64, gap: f64| most.max(gap.abs());
-    match method {
-        EUCLIDEAN => fill(points, all, threads, add_square, f64::sqrt),
-        MAXIMUM => fill(points, all, threads, keep_largest, |most| most),
-        _ => fill(points, all, threads, |sum, gap| sum + gap.abs(), |sum| sum),
-    }
+    reported("dist", (pairs * p) as f64 * R_TERM_SECONDS, || {
+        match method {
+            EUCLIDEAN => fill(points, all, threads, add_square, f64::sqrt),
+            MAXIMUM => fill(points, all, threads, keep_largest, |most| most),
+            _ => fill(points, all, threads, |sum, gap| sum + gap.abs(), |sum| sum),
+        }
+        Some(())
+    });
     let names = attributes.names();
     for index in 0..names.length() {
         result.set_attribute(names.element(index).text(), attributes.element(index));
