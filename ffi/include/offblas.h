@@ -60,8 +60,8 @@ const uint64_t *offblas_timed_calls(void);
    that this writes, as snprintf would. It is empty if there is none. In a process that is itself a worker, the rows
    are its parent's, unless it `needs_its_own`. */
 size_t offblas_share_times(int needs_its_own, char *path, size_t capacity);
-/* Has `observer` called after each of this thread's calls that is added to those rows. NULL ends that. */
-void offblas_observe(void (*observer)(void));
+/* Tells `observer` of each of this thread's calls that is added to those rows. NULL ends that. */
+void offblas_observe(void (*observer)(const offblas_time *call));
 
 /* Whether a variable such as "OFFBLAS_GPU_START" could take this value from now on. Returns 0, or -1 with the cause
    in `error`, which is cut to `capacity` bytes. */

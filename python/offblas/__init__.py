@@ -6,7 +6,8 @@ offblas.enable()  # at any time; in a notebook, %load_ext offblas
 
 from ._control import Counter, Estimate, counters, explain, mode, reset_counters, status
 from ._loading import disable, enable, library_path
-from ._profile import Profile, load_ipython_extension, profile, unload_ipython_extension
+from ._notebook import load_ipython_extension, unload_ipython_extension
+from ._profile import Profile, profile
 
 __all__ = [
     "Counter",

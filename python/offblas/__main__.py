@@ -11,7 +11,7 @@ from typing import Mapping, NoReturn
 COMMANDS = ("run", "doctor", "calibrate", "explain", "report", "routines", "config", "library", "bench", "help")
 QUESTIONS = ("-h", "--help", "-V", "--version")
 # The options of `offblas run`, each with the number of its values.
-RUN_OPTIONS = {"--report": 0, "--profile": 1, "--json": 1, "--save": 1, "--p2p": 1}
+RUN_OPTIONS = {"--report": 0, "--inner": 0, "--profile": 1, "--json": 1, "--save": 1, "--p2p": 1}
 HELP = """\
 python -m offblas [--report [--profile CARD]] [SCRIPT | -m MODULE | -c CODE | -] [ARGUMENT ...]
 

@@ -15,11 +15,14 @@ from ctypes import (
     c_int64,
     c_size_t,
     c_uint64,
+    c_void_p,
     create_string_buffer,
 )
+from os import PathLike
 from typing import Any, Iterator, Literal, NamedTuple
 
 from ._loading import loaded
+from ._workers import left_behind
 
 # In the order of the header's enum.
 _MODES = ("auto", "cpu", "gpu")
@@ -58,6 +61,26 @@ class _RawCounter(Structure):
     )
 
 
+class Cause(NamedTuple):
+    """What the times of a program's own calls are kept by."""
+
+    routine: str
+    reason: str
+    in_workers: bool
+
+
+class _RawTime(Structure):
+    _fields_ = (
+        ("routine", c_char * 16),
+        ("reason", c_char * 24),
+        ("in_workers", c_uint64),
+        ("calls", c_uint64),
+        ("cpu_seconds", c_double),
+        ("gpu_seconds", c_double),
+        ("lost_seconds", c_double),
+    )
+
+
 class _RawEstimate(Structure):
     _fields_ = (
         ("on_gpu", c_int),
@@ -69,10 +92,33 @@ class _RawEstimate(Structure):
 
 
 def status() -> dict[str, str]:
-    """The library's version, role, mode, gpu, profile, config, enabled and layers. Asking does not start the GPU."""
+    """The library's version, role, mode, gpu, profile, config, enabled, idle and layers.
+
+    `idle` says what has kept calls from the GPU, with the remedies, divided by " | ". Asking does not start the GPU.
+    """
     text, length = _fetch("offblas_status", c_char)
     lines = bytes(text)[:length].decode(errors="replace").splitlines()
-    return {key: value for key, _, value in (line.partition(": ") for line in lines)}
+    found = {key: value for key, _, value in (line.partition(": ") for line in lines)}
+    causes = [cause for cause in (found["idle"], left_behind(only_without_offblas=True)) if cause not in ("no", "")]
+    return {**found, "idle": " | ".join(causes) or "no"}
+
+
+def times() -> dict[Cause, tuple[int, float, float, float]]:
+    """The calls so far, and their seconds on the CPU, on the GPU, and lost."""
+    rows, count = _fetch("offblas_times", _RawTime)
+    found = {}
+    for row in rows[:count]:
+        cause = Cause(row.routine.decode(), row.reason.decode(), bool(row.in_workers))
+        found[cause] = row.calls, row.cpu_seconds, row.gpu_seconds, row.lost_seconds
+    return found
+
+
+def timed_calls() -> c_uint64:
+    """It changes whenever those do."""
+    function = loaded()["offblas_timed_calls"]
+    function.restype = c_void_p
+    address = function()
+    return c_uint64.from_address(address) if address else c_uint64()
 
 
 def counters() -> dict[str, Counter]:
@@ -86,12 +132,16 @@ def reset_counters() -> None:
     loaded().offblas_reset_counters()
 
 
-def explain(routine: str, *dimensions: int, **options: str) -> Estimate:
+def explain(
+    routine: str, *dimensions: int, profile: str | int | PathLike[str] | None = None, **options: str
+) -> Estimate:
     """Where a call would run, given its dimensions in the routine's own order, or one that stands for all.
 
-    The options are the routine's own, such as `jobz="N"`.
+    The options are the routine's own, such as `jobz="N"`. With a `profile`, such as "RTX 4090", it answers for that card.
     """
     words = " ".join([routine, *(f"{name}={letter}" for name, letter in options.items())])
+    if profile is not None:
+        words += f" profile={profile}"
     sizes = (c_int64 * len(dimensions))(*map(operator.index, dimensions))
     if tuple(sizes) != dimensions:
         raise ValueError(f"the dimensions {dimensions} do not fit in 64 bits")

@@ -5,9 +5,13 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
+import warnings
 from pathlib import Path
 
+from ._workers import left_behind, note_earlier
+
 _TIMEOUT = "OPENBLAS_THREAD_TIMEOUT"
+_LEDGER = "OFFBLAS_LEDGER"
 # Ahead of a path this leads back to the root, but only for glibc's loader, which expands it. musl's then finds no such
 # file and goes on, where it would refuse to start a program with a library that is built for glibc.
 _ONLY_FOR_GLIBC = "/$LIB/../../.."
@@ -22,21 +26,52 @@ def library_path() -> Path:
     return Path(__file__).resolve().with_name("lib") / "liboffblas.so"
 
 
-def enable() -> None:
+def enable(**settings: object) -> None:
     """Routes the linear algebra of this process, and of the workers that it starts from now on, through offblas.
 
     It may be called before or after NumPy is imported. It also puts large allocations on huge pages, unless the
     setting HUGE_PAGES is off, and has the idle threads of an OpenBLAS that is loaded later sleep sooner.
+
+    The `settings`, such as `gpu_start="eager"`, hold from now on, until `disable`. A bad one raises ValueError.
     """
-    if _TIMEOUT not in os.environ:
-        _set_until_disabled(_TIMEOUT, "24")
     if not _reached_from(None) and not _numpy_uses_the_system_library():
         ctypes.CDLL(str(library_path()), mode=os.RTLD_GLOBAL)
+    library = loaded()
+    variables = {f"OFFBLAS_{name.upper()}": _as_text(value) for name, value in settings.items()}
+    for variable, value in variables.items():
+        _check(variable, value)
+    for variable, value in variables.items():
+        _set_until_disabled(variable, value)
+    if variables:
+        library.offblas_reload_settings()
+    if _TIMEOUT not in os.environ:
+        _set_until_disabled(_TIMEOUT, "24")
+    share_times(needs_its_own=False)
     if _reached_from(str(library_path())):
         _preload_in_workers(library_path())
-    library = loaded()
     library.offblas_enable()
     library.offblas_use_huge_pages()
+    if problem := left_behind(only_without_offblas=True):
+        warnings.warn(problem, RuntimeWarning, stacklevel=2)
+
+
+def _as_text(value: object) -> str:
+    return str(int(value) if isinstance(value, bool) else value)
+
+
+def _check(variable: str, value: str) -> None:
+    error = ctypes.create_string_buffer(1024)
+    if loaded().offblas_check_setting(variable.encode(), os.fsencode(value), error, ctypes.c_size_t(len(error))):
+        raise ValueError(error.value.decode(errors="replace"))
+
+
+def share_times(needs_its_own: bool) -> None:
+    """Has the workers that start from now on add their calls to this process's times."""
+    path = ctypes.create_string_buffer(64)
+    loaded().offblas_share_times(needs_its_own, path, ctypes.c_size_t(len(path)))
+    if path.value and os.environ.get(_LEDGER) != path.value.decode():
+        note_earlier()
+        _set_until_disabled(_LEDGER, path.value.decode())
 
 
 def disable() -> None:
@@ -44,6 +79,7 @@ def disable() -> None:
     library = _reached_from(None) or _reached_from("libblas.so.3")
     if library:
         library.offblas_disable()
+    has_settings = any(name.startswith("OFFBLAS_") and name != _LEDGER for name in _changed)
     while _changed:
         name, (before, after) = _changed.popitem()
         if os.environ.get(name) == after:
@@ -51,10 +87,13 @@ def disable() -> None:
                 del os.environ[name]
             else:
                 os.environ[name] = before
+    if library and has_settings:
+        library.offblas_reload_settings()
 
 
 def _set_until_disabled(name: str, value: str) -> None:
-    _changed[name] = os.environ.get(name), value
+    before = _changed[name][0] if name in _changed else os.environ.get(name)
+    _changed[name] = before, value
     os.environ[name] = value
 
 

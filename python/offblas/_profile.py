@@ -1,133 +1,143 @@
-"""Says where the linear algebra of a block of code ran, by the functions that asked for it."""
+"""Says where the linear algebra of a block of code ran, and why, by the lines that asked for it."""
 
 from __future__ import annotations
 
-import ast
 import sys
-import sysconfig
-from contextlib import contextmanager
-from functools import lru_cache
-from types import FrameType, FunctionType
-from typing import Any, Callable, Iterator
+from collections import Counter
+from ctypes import c_uint64
+from types import FrameType
+from typing import Any, Callable, Hashable, NamedTuple
 
-from ._control import Counter, counters
-from ._loading import disable, enable
+from ._control import Cause, status, timed_calls, times
+from ._loading import share_times
+from ._places import Place, is_users, place_of
+from ._workers import left_behind
 
-_HEADINGS = ("Your function", "Calls", "Routine", "GPU calls", "GPU seconds", "CPU calls", "CPU seconds")
-_NOTHING = Counter(0, 0, 0, 0.0, 0.0, 0.0)
+# Below this, the status has no advice.
+_LEAST_LOST_SECONDS = 0.1
+
+
+class Row(NamedTuple):
+    """The calls of one routine that one of your lines has led to, and that ran where they did for one reason."""
+
+    function: str
+    file: str
+    line: int
+    source: str
+    called: str
+    routine: str
+    reason: str
+    in_workers: bool
+    calls: int
+    cpu_seconds: float
+    gpu_seconds: float
+    lost_seconds: float
 
 
 class Profile:
-    """`rows` has a Counter for each of your functions, the library function that it called, and the routine."""
+    """A context manager. Print it after its block, or print `by_routine()`, or read its `rows`."""
 
     def __init__(self) -> None:
-        self.rows: dict[tuple[str, str, str], Counter] = {}
+        self._totals: dict[tuple[Place, Cause], tuple[Any, ...]] = {}
+        self._advice: list[str] = []
+
+    def __enter__(self) -> Profile:  # noqa: PYI034
+        share_times(needs_its_own=True)
+        self._calls: c_uint64 = timed_calls()
+        self._calls_seen = self._calls.value
+        self._seen = times()
+        self._frame: FrameType | None = sys._getframe(1)
+        self._line = self._frame.f_lineno
+        self._previous = sys.gettrace(), self._frame.f_trace
+        self._frame.f_trace = self._on_event
+        sys.settrace(self._on_call)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        assert self._frame
+        sys.settrace(self._previous[0])
+        self._frame.f_trace = self._previous[1]
+        self._charge(self._frame, self._line)
+        self._frame = None
+        has_lost = sum(row.lost_seconds for row in self.rows) >= _LEAST_LOST_SECONDS
+        causes = [*(status()["idle"].split(" | ") if has_lost else []), left_behind()]
+        self._advice = [f"- {cause}" for cause in dict.fromkeys(causes) if cause not in ("no", "")]
+
+    def _on_call(self, frame: FrameType, _event: str, _value: object) -> Any:
+        """Follows the lines of your functions, and the return of the library functions that they call."""
+        if not is_users(frame) and not is_users(frame.f_back):
+            return None
+        self._charge(frame.f_back, None)
+        self._line = frame.f_lineno
+        frame.f_trace_lines = is_users(frame)
+        return self._on_event
+
+    def _on_event(self, frame: FrameType, event: str, _value: object) -> Any:
+        if self._frame is None:
+            return None
+        self._charge(frame, self._line if event == "line" else None)
+        running = frame.f_back if event == "return" else frame
+        self._line = running.f_lineno if running else 0
+        return self._on_event
+
+    def _charge(self, top: FrameType | None, line: int | None) -> None:
+        """Charges the calls since the last time to what was running. `line` replaces that of the `top` frame."""
+        if self._calls.value == self._calls_seen:
+            return
+        self._calls_seen = self._calls.value
+        before, self._seen = self._seen, times()
+        place = place_of(top, line)
+        for cause, now in self._seen.items():
+            then = before.get(cause, (0, 0, 0, 0))
+            if now != then:
+                total = self._totals.get((place, cause), (0, 0, 0, 0))
+                self._totals[place, cause] = tuple(own + new - old for own, new, old in zip(total, now, then))
+
+    @property
+    def rows(self) -> list[Row]:
+        return [Row._make((*place, *cause, *total)) for (place, cause), total in self._totals.items()]
+
+    def by_routine(self) -> str:
+        return self._table(("Routine",), lambda row: (row.routine,))
 
     def __str__(self) -> str:
-        if not self.rows:
-            return "offblas saw no call that is large enough for a GPU."
-        ranked = sorted(self.rows.items(), key=lambda row: -row[1].gpu_seconds - row[1].cpu_seconds)
-        table = [_HEADINGS] + [
-            (*key, str(row.gpu_calls), f"{row.gpu_seconds:.3f}", str(row.cpu_calls), f"{row.cpu_seconds:.3f}")
-            for key, row in ranked
-        ]
-        widths = [max(map(len, column)) for column in zip(*table)]
-        return "\n".join("  ".join(map("{:{}{}}".format, line, "<<<>>>>", widths)) for line in table)
+        headings = "Function", "Calls", "Line", "Source"
+        return self._table(headings, lambda row: (row.function, row.called, f"{row.file}:{row.line}", row.source))
+
+    def _table(self, headings: tuple[str, ...], cells: Callable[[Row], tuple[str, ...]]) -> str:
+        groups: dict[Hashable, list[Row]] = {}
+        for row in self.rows:
+            groups.setdefault((cells(row), row.in_workers), []).append(row)
+        ranked = sorted(groups.values(), key=lambda rows: -sum(map(_seconds, rows)))
+        table = [("Seconds", "Where", "Why", *headings), *((*_summary(rows), *cells(rows[0])) for rows in ranked)]
+        text = _aligned(table) if ranked else "offblas saw no call that is large enough for a GPU."
+        return "\n".join([text, "", "In this session so far:", *self._advice]) if self._advice else text
 
 
-@contextmanager
-def profile() -> Iterator[Profile]:
-    """Profiles this thread until the `with` block ends. Print the result then."""
-    result, seen, place = Profile(), counters(), _place(sys._getframe(2))
-
-    def settle(top: FrameType | None) -> None:
-        """Charges the calls since the last time to the place that was running."""
-        nonlocal seen, place
-        before, seen = seen, counters()
-        for routine, total in seen.items():
-            if total != before.get(routine):
-                key = (*place, routine)
-                parts = zip(result.rows.get(key, _NOTHING), total, before.get(routine, _NOTHING))
-                result.rows[key] = Counter._make(row + now - then for row, now, then in parts)
-        place = _place(top)
-
-    def on_event(frame: FrameType, event: str, _: object) -> None:
-        if event in ("call", "return") and (_is_users(frame) or _is_users(frame.f_back)):
-            settle(frame if event == "call" else frame.f_back)
-
-    previous = sys.getprofile()
-    sys.setprofile(on_event)
-    try:
-        yield result
-    finally:
-        sys.setprofile(previous)
-        settle(None)
+def profile() -> Profile:
+    """Profiles a `with` block, with the calls that other threads and workers make meanwhile."""
+    return Profile()
 
 
-def _is_users(frame: FrameType | None) -> bool:
-    return frame is not None and _is_users_file(frame.f_code.co_filename)
+def _seconds(row: Row) -> float:
+    return row.cpu_seconds + row.gpu_seconds
 
 
-@lru_cache(maxsize=None)
-def _is_users_file(name: str) -> bool:
-    is_installed = "/site-packages/" in name or "/dist-packages/" in name
-    return not is_installed and not name.startswith((sysconfig.get_path("stdlib"), "<frozen", "<offblas", "<__array"))
+def _summary(rows: list[Row]) -> tuple[str, str, str]:
+    """Their time, where they ran, and the reasons for most of that time."""
+    total = sum(map(_seconds, rows))
+    percent = round(100 * sum(row.gpu_seconds for row in rows) / total) if total else 0
+    where = {0: "CPU", 100: "GPU"}.get(percent, f"{percent}% GPU")
+    by_reason: Counter[str] = Counter()
+    for row in rows:
+        by_reason[row.reason] += round(1e9 * _seconds(row))
+    why = ", ".join(reason for reason, _ in by_reason.most_common(2))
+    return f"{total:.3f}", where + " in workers" * rows[0].in_workers, why
 
 
-def _place(frame: FrameType | None) -> tuple[str, str]:
-    """The innermost function of the user's, and the library function that it is in the middle of."""
-    called = None
-    while frame and not _is_users(frame):
-        frame, called = frame.f_back, frame
-    own = _function_name(frame).replace("<module>", "(top level)") if frame else ""
-    return own, _library_name(called) if called else "(an operator)"
-
-
-def _function_name(frame: FrameType) -> str:
-    return getattr(frame.f_code, "co_qualname", frame.f_code.co_name)
-
-
-def _library_name(frame: FrameType) -> str:
-    # A decorator's wrapper holds the function that the user meant.
-    held = (frame.f_locals.get(name) for name in frame.f_code.co_freevars)
-    meant = next((value for value in held if isinstance(value, FunctionType)), None)
-    module = meant.__module__ if meant else frame.f_globals.get("__name__", "")
-    public = dict.fromkeys(part for part in module.split(".") if not part.startswith("_"))
-    return ".".join([*public, meant.__qualname__ if meant else _function_name(frame)])
-
-
-def _compile_cell(shell: Any, cell: str) -> Callable[[], object]:
-    """The function returns the cell's value. Unlike the shell's `run_cell`, it lets an exception out."""
-    source = shell.transform_cell(cell)
-    name = shell.compile.cache(source)
-    tree = shell.transform_ast(shell.compile.ast_parse(source, name))
-    ends_in_value = tree.body and isinstance(tree.body[-1], ast.Expr)
-    value = shell.compile(ast.Expression(tree.body.pop().value), name, "eval") if ends_in_value else "None"
-    statements = shell.compile(tree, name, "exec")
-
-    def run() -> object:
-        exec(statements, shell.user_global_ns, shell.user_ns)  # noqa: S102
-        return eval(value, shell.user_global_ns, shell.user_ns)
-
-    return run
-
-
-def load_ipython_extension(shell: Any) -> None:
-    """For `%load_ext offblas`. It enables offblas, and adds the cell magic `%%offblas.profile`."""
-
-    def magic(_line: str, cell: str) -> object:
-        """Runs the cell, and then says where its linear algebra ran."""
-        run = _compile_cell(shell, cell)
-        try:
-            with profile() as result:
-                return run()
-        finally:
-            print(result)
-
-    enable()
-    shell.register_magic_function(magic, "cell", "offblas.profile")
-
-
-def unload_ipython_extension(_shell: Any) -> None:
-    """For `%unload_ext offblas`."""
-    disable()
+def _aligned(table: list[tuple[str, ...]]) -> str:
+    """A character that a terminal would act on is shown by its escape."""
+    shown = [["".join(c if c.isprintable() else ascii(c)[1:-1] for c in cell) for cell in line] for line in table]
+    widths = [max(map(len, column)) for column in zip(*shown)]
+    lines = ([line[0].rjust(widths[0]), *map(str.ljust, line[1:], widths[1:])] for line in shown)
+    return "\n".join("  ".join(line).rstrip() for line in lines)

@@ -8,7 +8,10 @@ are_whole <- function(x, least) {
 offblas_status <- function() {
   need_library()
   lines <- strsplit(.Call(C_status), "\n", fixed = TRUE)[[1]]
-  structure(sub("^[^:]*: ?", "", lines), names = sub(":.*", "", lines), class = "Dlist")
+  status <- structure(sub("^[^:]*: ?", "", lines), names = sub(":.*", "", lines))
+  causes <- c(setdiff(status[["idle"]], "no"), left_behind(only_without_offblas = TRUE))
+  if (length(causes)) status[["idle"]] <- paste(causes, collapse = " | ")
+  structure(status, class = "Dlist")
 }
 
 offblas_counters <- function() {
@@ -21,7 +24,7 @@ offblas_reset_counters <- function() {
   invisible(.Call(C_reset_counters))
 }
 
-offblas_explain <- function(routine, ...) {
+offblas_explain <- function(routine, ..., profile = NULL) {
   need_library()
   arguments <- list(...)
   is_option <- vapply(seq_along(arguments), function(i) {
@@ -31,6 +34,8 @@ offblas_explain <- function(routine, ...) {
   if (!is.character(routine) || length(routine) != 1) stop("`routine` must be one name, such as \"dgemm\"")
   if (!are_whole(dimensions, 0)) stop("the dimensions must be one or more whole numbers, none negative")
   options <- sprintf("%s=%s", names(arguments)[is_option], vapply(arguments[is_option], toString, ""))
+  if (length(profile) > 1) stop("`profile` must be one card or file, such as \"RTX 4090\"")
+  options <- c(options, sprintf("profile=%s", path.expand(as.character(profile))))
   estimate <- .Call(C_explain, paste(c(routine, options), collapse = " "), as.double(dimensions))
   as.data.frame(estimate, stringsAsFactors = FALSE)
 }

@@ -3,12 +3,13 @@
 \title{Where a Call Would Run, and Why}
 \description{Asks the cost model about a call, as if the GPU had already started. The call is not made.}
 \usage{
-offblas_explain(routine, ...)
+offblas_explain(routine, ..., profile = NULL)
 }
 \arguments{
   \item{routine}{A BLAS or LAPACK name such as \code{"dgemm"}, or an R function such as \code{"crossprod"}.}
   \item{...}{The dimensions in the routine's own order, or the rows and columns of a function's matrix, or one that stands for all.
     The routine's options may follow by name, as in \code{jobz = "N"}.}
+  \item{profile}{A card such as \code{"RTX 4090"}, or a profile's file, to answer for in place of this machine.}
 }
 \value{
   A data frame with one row:

@@ -14,8 +14,8 @@ offblas_status()
   \code{offblas_loaded} returns \code{TRUE} or \code{FALSE}.
 
   \code{offblas_status} returns a named character vector with the library's \code{version}, \code{role}
-  (\code{"preload"} or \code{"system"}), \code{mode}, \code{gpu}, \code{profile}, \code{config}, \code{enabled}
-  and \code{layers}. It does not start the GPU.
+  (\code{"preload"} or \code{"system"}), \code{mode}, \code{gpu}, \code{profile}, \code{config}, \code{enabled},
+  \code{idle} and \code{layers}. \code{idle} says what has kept calls from the GPU, with the remedy. It does not start the GPU.
 }
 \examples{
 if (offblas_loaded()) offblas_status()

@@ -1,24 +1,16 @@
-/* Calls the control API of whichever offblas library this process has. Nothing is linked, so the
-   package installs without one. */
-#define _GNU_SOURCE
-#define R_NO_REMAP
-#include <R_ext/Rdynload.h>
-#include <Rinternals.h>
+/* The routines of the package, but for those of a profile. */
+#include "api.h"
+
 #include <dlfcn.h>
 #include <string.h>
 
-#include "offblas.h"
-
-static DL_FUNC find(const char *name) {
+DL_FUNC find(const char *name) {
     void *address = dlsym(RTLD_DEFAULT, name);
     if (!address) Rf_error("the offblas library in this process has no %s; upgrade it", name);
     DL_FUNC function;
     memcpy(&function, &address, sizeof function);
     return function;
 }
-
-/* The function of this name, with the type that the header gives it. */
-#define API(name) ((__typeof__(&name))(void (*)(void))find(#name))
 
 static SEXP loaded(void) {
     return Rf_ScalarLogical(dlsym(RTLD_DEFAULT, "offblas_version") != NULL);
@@ -38,6 +30,24 @@ static SEXP enable(void) {
 static SEXP disable(void) {
     API(offblas_disable)();
     return R_NilValue;
+}
+
+static SEXP check_setting(SEXP variable, SEXP value) {
+    char cause[1024];
+    const char *text = Rf_translateChar(STRING_ELT(value, 0));
+    if (API(offblas_check_setting)(CHAR(STRING_ELT(variable, 0)), text, cause, sizeof cause)) Rf_error("%s", cause);
+    return R_NilValue;
+}
+
+static SEXP reload_settings(void) {
+    API(offblas_reload_settings)();
+    return R_NilValue;
+}
+
+static SEXP share_times(SEXP needs_its_own) {
+    char path[64];
+    API(offblas_share_times)(Rf_asLogical(needs_its_own), path, sizeof path);
+    return Rf_mkString(path);
 }
 
 static SEXP set_mode(SEXP mode) {
@@ -105,9 +115,10 @@ static SEXP explain(SEXP routine, SEXP dimensions) {
 
 void R_init_offblas(DllInfo *library) {
     static const R_CallMethodDef methods[] = {
-        METHOD(loaded, 0),         METHOD(set_mode, 1), METHOD(status, 0), METHOD(counters, 0),
-        METHOD(reset_counters, 0), METHOD(explain, 2),  METHOD(load, 1),   METHOD(enable, 0),
-        METHOD(disable, 0),        {NULL, NULL, 0},
+        METHOD(loaded, 0),        METHOD(load, 1),            METHOD(enable, 0),         METHOD(disable, 0),
+        METHOD(check_setting, 2), METHOD(reload_settings, 0), METHOD(set_mode, 1),       METHOD(status, 0),
+        METHOD(counters, 0),      METHOD(reset_counters, 0),  METHOD(explain, 2),        METHOD(share_times, 1),
+        METHOD(times_so_far, 0),  METHOD(begin_profile, 0),   METHOD(end_profile, 0),    {NULL, NULL, 0},
     };
     R_registerRoutines(library, NULL, methods, NULL, NULL);
     R_useDynamicSymbols(library, FALSE);

@@ -16,7 +16,7 @@ if (!offblas_loaded()) {
 
 mode <- offblas_status()[["mode"]]
 stopifnot(
-  c("version", "role", "mode", "gpu", "profile", "config", "enabled", "layers") %in% names(offblas_status()),
+  c("version", "role", "mode", "gpu", "profile", "config", "enabled", "idle", "layers") %in% names(offblas_status()),
   with_offblas_mode("cpu", offblas_status()[["mode"]]) == "cpu",
   with_offblas_mode("cpu", with_offblas_mode("gpu", offblas_status()[["mode"]])) == "gpu",
   error_of(with_offblas_mode("gpu", stop("inside"))) == "inside",
@@ -40,6 +40,22 @@ stopifnot(
   grepl("dfoo", error_of(offblas_explain("dfoo", 9))),
   grepl("one name", error_of(offblas_explain(9))),
   grepl("whole", vapply(list(1.5, -1, NA, Inf, "9", NULL), function(n) error_of(offblas_explain("dgemm", n)), ""))
+)
+
+stopifnot(
+  identical(offblas_explain("solve", 4000, profile = 4090), offblas_explain("solve", 4000, profile = "RTX 4090")),
+  offblas_explain("solve", 4000, profile = "h100")$gpu_seconds > 0,
+  grepl("built-in ones are", error_of(offblas_explain("solve", 9, profile = "voodoo")))
+)
+
+offblas_enable(gpu_disabled_dgemm = TRUE, min_size_dsyrk = 1e5)
+stopifnot(offblas_explain("dgemm", 4000)$reason == "disabled", Sys.getenv("OFFBLAS_MIN_SIZE_DSYRK") == "100000")
+offblas_disable()
+offblas_enable()
+stopifnot(
+  offblas_explain("dgemm", 4000)$reason != "disabled",
+  grepl("nearest is", error_of(offblas_enable(gpu_strt = "eager"))),
+  grepl("name and one value", c(error_of(offblas_enable("eager")), error_of(offblas_enable(gpu_list = 0:1))))
 )
 
 set.seed(1)

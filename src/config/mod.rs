@@ -17,7 +17,7 @@ pub use rank::Rank;
 pub use settings::{
     Choice, GpuList, Layers, Mode, PerRoutine, ProfileChoice, Residency, Settings, Timeout,
 };
-pub use source::{Environment, Role};
+pub use source::{Environment, LEDGER_VARIABLE, Role};
 
 use std::fmt;
 use std::path::{Path, PathBuf};

@@ -6,6 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+/// Gives a worker the path of its parent's ledger.
+pub const LEDGER_VARIABLE: &str = "OFFBLAS_LEDGER";
 /// Beyond this it is some other kind of file, which gets one warning and not one for each line.
 const MAX_UNKNOWN_KEYWORDS: usize = 100;
 /// As many as Linux follows.
@@ -76,7 +78,7 @@ impl Environment {
             .variables
             .iter()
             .map(|(name, value)| (name.as_str(), value.as_str()));
-        let others = [FILE_VARIABLES[0], ReportPipe::VARIABLE];
+        let others = [FILE_VARIABLES[0], ReportPipe::VARIABLE, LEDGER_VARIABLE];
         variables.filter(move |(name, value)| {
             name.starts_with("OFFBLAS_") && !others.contains(name) && !value.is_empty()
         })

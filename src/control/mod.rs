@@ -75,7 +75,7 @@ fn why_idle(state: &State) -> String {
     if causes.is_empty() {
         "no".to_owned()
     } else {
-        causes.join(" ")
+        causes.join(" | ")
     }
 }
 

@@ -2,6 +2,7 @@
 //! The calls that a routine makes are folded into it. The status and the profiles read this.
 
 use super::counters::padded;
+use crate::config::LEDGER_VARIABLE;
 use crate::cost::Reason;
 use crate::registry::name::Name;
 use crate::sys::replaceable::Replaceable;
@@ -10,8 +11,6 @@ use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::*};
 
-/// Gives a worker the path of its parent's ledger.
-pub const VARIABLE: &str = "OFFBLAS_LEDGER";
 /// Another release numbers the routines differently.
 const FILE_NAME: &CStr = {
     let name = concat!("offblas-", env!("CARGO_PKG_VERSION"), "\0");
@@ -40,7 +39,27 @@ pub struct Row {
     pub lost_seconds: f64,
 }
 
-/// One call's seconds.
+impl Row {
+    pub(super) fn new(
+        name: Name,
+        reason: Reason,
+        in_workers: bool,
+        calls: u64,
+        times: &Times,
+    ) -> Self {
+        Self {
+            routine: padded(&name.to_string()),
+            reason: padded(reason.text()),
+            in_workers: in_workers.into(),
+            calls,
+            cpu_seconds: times.cpu,
+            gpu_seconds: times.gpu,
+            lost_seconds: times.lost,
+        }
+    }
+}
+
+/// In seconds.
 pub struct Times {
     pub cpu: f64,
     pub gpu: f64,
@@ -66,7 +85,7 @@ fn current() -> Option<&'static Ledger> {
 
 impl Ledger {
     fn inherited() -> Option<Self> {
-        let path = PathBuf::from(std::env::var_os(VARIABLE)?);
+        let path = PathBuf::from(std::env::var_os(LEDGER_VARIABLE)?);
         Some(Self {
             words: shared_memory::open(&path, FILE_NAME, WORDS)?,
             owner: None,
@@ -146,16 +165,8 @@ pub fn read() -> impl Iterator<Item = (Reason, Row)> {
         let key = (key as usize).checked_sub(1)?;
         let name = Name::all().nth(key / 2 / Reason::ALL.len())?;
         let reason = Reason::ALL[key / 2 % Reason::ALL.len()];
-        let [cpu_seconds, gpu_seconds, lost_seconds] = times.map(|time| time as f64 / 1e9);
-        let row = Row {
-            routine: padded(&name.to_string()),
-            reason: padded(reason.text()),
-            in_workers: key as u64 % 2,
-            calls,
-            cpu_seconds,
-            gpu_seconds,
-            lost_seconds,
-        };
+        let [cpu, gpu, lost] = times.map(|time| time as f64 / 1e9);
+        let row = Row::new(name, reason, key % 2 == 1, calls, &Times { cpu, gpu, lost });
         Some((reason, row))
     })
 }

@@ -1,7 +1,7 @@
 //! Tells a program's own calls from those that a routine makes, and enters the former in the
 //! ledger.
 
-use super::ledger::{self, Times};
+use super::ledger::{self, Row, Times};
 use super::{idle, observer};
 use crate::cost::Reason;
 use crate::device;
@@ -60,6 +60,6 @@ pub fn record(name: Name, outcome: &Outcome, actual: Duration, is_own: bool) -> 
         lost: lost_seconds(outcome, actual),
     };
     ledger::add(name, outcome.cause(), &times);
-    observer::notify();
+    observer::notify(|| Row::new(name, outcome.cause(), false, 1, &times));
     times.lost
 }

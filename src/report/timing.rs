@@ -32,6 +32,11 @@ fn within(scope: Scope, step: impl FnOnce()) -> Scope {
     SCOPE.replace(outside)
 }
 
+/// Whether this thread is in a call that a report times.
+pub fn is_in_call() -> bool {
+    !matches!(SCOPE.get(), Scope::Program)
+}
+
 /// Runs a call that the trace accounts for.
 pub fn traced(call: impl FnOnce()) {
     let start = Instant::now();
@@ -43,7 +48,7 @@ pub fn traced(call: impl FnOnce()) {
 
 /// Runs any other call, and times it if it is the outermost on one of the program's threads.
 pub fn untraced(call: impl FnOnce()) -> Option<CallTime> {
-    if !matches!(SCOPE.get(), Scope::Program) || dispatch::on_own_thread() {
+    if is_in_call() || dispatch::on_own_thread() {
         call();
         return None;
     }

@@ -48,6 +48,8 @@ pub struct Record<'a> {
     pub actual: Duration,
     /// What the GPU would have saved.
     pub lost_seconds: f64,
+    /// Another routine has made it.
+    pub is_inner: bool,
 }
 
 pub fn record(state: &State, record: &Record) {
@@ -70,6 +72,7 @@ fn line(state: &State, record: &Record) -> String {
         start,
         actual,
         lost_seconds,
+        is_inner,
     } = record;
     let decision = &outcome.decision;
     let traffic = &outcome.traffic;
@@ -139,6 +142,9 @@ fn line(state: &State, record: &Record) -> String {
     }
     if state.process != std::process::id() {
         line += &format!(" forked_from={}", state.process);
+    }
+    if is_inner {
+        line += " inner=1";
     }
     if info > 0 {
         line += &format!(" info={info}");

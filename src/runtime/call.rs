@@ -21,6 +21,8 @@ pub struct Call<'a> {
     pub state: &'static State,
     /// The program has made it, and no other intercepted call.
     pub is_own: bool,
+    /// Any routine is known to have made it, even one that is never offloaded.
+    pub is_inner: bool,
 }
 
 impl Call<'_> {
@@ -165,6 +167,7 @@ impl Call<'_> {
                 start,
                 actual,
                 lost_seconds,
+                is_inner: self.is_inner,
             };
             trace::record(self.state, &record);
         };

@@ -100,12 +100,14 @@ pub unsafe fn intercept(
         {
             return small_calls::time(call.name, pipe, forward);
         }
-        let call = |is_own| Call {
+        let is_in_timed_call = timing::is_in_call();
+        let call = |is_own: bool| Call {
             arguments: call,
             size,
             entry,
             state,
             is_own,
+            is_inner: !is_own || is_in_timed_call,
         };
         // SAFETY: the caller vouches for the arrays.
         let run = || own_calls::run(|is_own| unsafe { call(is_own).run(forward, with_workspace) });

@@ -91,6 +91,7 @@ fn run(
                 start,
                 actual,
                 lost_seconds,
+                is_inner: false,
             };
             trace::record(state, &record);
         }

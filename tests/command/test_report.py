@@ -147,3 +147,73 @@ def test_a_timeline_overwrites_no_input_and_can_come_from_a_pipe(no_gpu, tmp_pat
     files = {file.name: file.read_text() for file in tmp_path.iterdir()}
     assert [event["ts"] for event in json.loads(files.pop("timeline"))["traceEvents"]] == [1_499_999, 0, 999_999]
     assert files == {"log": TRACE, "link": TRACE, "profile": profile}
+
+
+def line(call, start, seconds, process=1, more=""):
+    """Of a run with no GPU, on a CPU that is as fast as estimated."""
+    routine, sizes = call.split(" ", 1)
+    times = f"predicted_cpu={1e3 * seconds}ms predicted_gpu=- actual={1e3 * seconds}ms start={round(1e6 * start)}"
+    return f"offblas: {routine}[cpu] {sizes} reason=no-gpu {times} pid={process} tid={process} threads=1 {more}\n"
+
+
+def forecast(build, folder, lines, wall, **variables):
+    log = folder / "log"
+    log.write_text("".join(lines) + f"offblas: [run] actual={1000 * wall}ms end={wall * 10**6} pid=1\n")
+    return json.loads(command(build, "report", log, "--json", "--profile", "h100", **variables).stdout)
+
+
+PRODUCT = "dgemm m=4000 n=4000 k=4000"
+
+
+def test_workers_share_the_wall_time_and_queue_for_their_starts(no_gpu, tmp_path):
+    lines = [line(PRODUCT, 1 + 3 * turn, 3, process) for turn in range(3) for process in range(2, 10)]
+    report = forecast(no_gpu, tmp_path, lines, 11)
+    assert (report["wall"]["cpu_seconds"], report["wall"]["rest_seconds"]) == pytest.approx((9, 2))
+    assert 2.9 < report["forecast"]["wall_seconds"] < 3.5
+    assert report["forecast"]["speed_up"] == pytest.approx(11 / report["forecast"]["wall_seconds"])
+
+
+@pytest.mark.parametrize(
+    "reason, later, variables",
+    [
+        ("forked", line(PRODUCT, 3, 6, 2, "forked_from=1"), {}),
+        ("left-to-program", line(PRODUCT, 3, 6, more="kept=left-to-program"), {}),
+        ("untracked", line("dgemv m=9000 n=9000", 3, 6, more="repeated=648000000 untracked=1"), {}),
+        (None, line("dpotrf n=9000", 3, 6), {"OFFBLAS_GPU_DISABLED_DPOTRF": 1}),
+        (None, line("dsyevd n=9000", 3, 6), {"OFFBLAS_GPU_MEMORY_LIMIT": "400M"}),
+    ],
+)
+def test_a_forecast_allows_for_what_would_keep_a_call_from_the_gpu(no_gpu, tmp_path, reason, later, variables):
+    first = line(PRODUCT, 0, 3)
+    report = forecast(no_gpu, tmp_path, [first, later], 10, **variables)
+    assert 7 < report["forecast"]["wall_seconds"] < 8
+    assert [idle["reason"] for idle in report["idle"]] == [reason] * bool(reason)
+    unhindered = re.sub("forked_from=1|kept=.*|untracked=1", "", later)
+    assert forecast(no_gpu, tmp_path, [first, unhindered], 10)["forecast"]["wall_seconds"] < 3
+
+
+def test_the_gain_that_needs_no_gpu_is_named_and_a_saved_trace_gives_the_same_report(no_gpu):
+    script = "x <- matrix(runif(2000 * 300), 2000); d <- dist(x); k <- cor(x); e <- eigen(x[1:300, ])"
+    options = ["--profile", "4090", "--save", "saved"]
+    result, report = reported(no_gpu, need("Rscript"), "-e", script, options=options, OPENBLAS_NUM_THREADS=1)
+    gain = report["forecast"]
+    saved = gain["saved_without_gpu_seconds"] + gain["saved_by_gpu_seconds"]
+    assert "dist" in report["faster_without_gpu"] and gain["plain_seconds"] - gain["wall_seconds"] == pytest.approx(
+        saved
+    )
+    assert "workspace-query" not in report["total"]["reasons"]
+    again = json.loads(command(no_gpu, "report", result.cwd / "saved", "--profile", "4090", "--json").stdout)
+    assert again["forecast"]["wall_seconds"] == pytest.approx(gain["wall_seconds"], abs=1e-3)
+    text = command(no_gpu, "report", result.cwd / "saved", "--profile", "h100").stdout
+    assert re.search(r"^dgeev +1 ", text, re.MULTILINE) and "(inner)" in text and "dgehrd" not in text
+    assert "dgehrd" in command(no_gpu, "report", result.cwd / "saved", "--inner").stdout
+    assert re.search(
+        r"would take about .* a speed-up of .*\n  saved with no GPU .* dist.*\n  saved by the GPU .*\n$", text
+    )
+
+
+def test_a_report_gives_the_remedy_for_what_has_lost_time(emulated, guest):
+    variables = {"OFFBLAS_MODE": "auto", "EMULATED_PROGRAM_HAS_CUDA": 1, "OPENBLAS_NUM_THREADS": 1}
+    _, report = reported(emulated, guest, "sizes", *[1200] * 10, **variables)
+    (idle,) = [idle for idle in report["idle"] if idle["reason"] == "left-to-program"]
+    assert "GPU_START=eager" in idle["text"] and idle["lost_seconds"] < report["wall"]["cpu_seconds"]

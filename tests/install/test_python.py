@@ -6,8 +6,8 @@ import sys
 import textwrap
 
 import pytest
-from support.harness import TESTS, installed, python_with_numpy
-from support.packages import REPOSITORY, assert_right
+from support.harness import TESTS, UNCROWDED, installed, python_with_numpy
+from support.packages import REPOSITORY, assert_right, table
 from support.pages import marked_mib, need_huge_pages
 
 
@@ -104,13 +104,106 @@ def test_the_cell_magic_reports_by_function(python, either, on_gpu):
         shell.run_cell("def fit():\\n    numpy.linalg.inv(a)\\n    return scipy.linalg.cholesky(a)")
         shell.run_cell_magic("offblas.profile", "", "x = fit(), fit(), a @ (2 * a)")
     """
-    lines = python(script, IPYTHONDIR="ipython").stdout.splitlines()[1:]
-    column = 3 if either.route == "gpu" else 5
-    assert sorted((*row[:3], row[column]) for row in (re.split("  +", line) for line in lines)) == [
-        ("(top level)", "(an operator)", "dgemm", "1"),
-        ("fit", "numpy.linalg.inv", "dgesv", "2"),
-        ("fit", "scipy.linalg.cholesky", "dpotrf", "2"),
+    where = either.route.upper()
+    assert table(python(script, IPYTHONDIR="ipython").stdout, "Where", "Function", "Calls", "Line", "Source") == [
+        (where, "(top level)", "(an operator)", "cell:1", "x = fit(), fit(), a @ (2 * a)"),
+        (where, "fit", "numpy.linalg.inv", "cell:2", "numpy.linalg.inv(a)"),
+        (where, "fit", "scipy.linalg.cholesky", "cell:3", "return scipy.linalg.cholesky(a)"),
     ]
+
+
+JOB = """
+import sys, numpy, scipy.linalg, offblas
+from joblib import Parallel, delayed
+offblas.enable()
+a = numpy.random.default_rng(1).random((400, 400))
+def steps():
+    for _ in range(3):
+        b = a @ a.copy()  # \x1b[2J
+        yield b
+with offblas.profile() as profile:
+    scipy.linalg.schur(a)
+    last = [*steps()][-1] @ a
+    Parallel(2)(delayed(numpy.linalg.det)(a) for _ in range(4))
+assert sys.gettrace() is None
+print(profile.by_routine() if sys.argv[1:] else profile)
+assert [(row.calls, row.line) for row in profile.rows if row.in_workers] == [(4, 13)]
+"""
+
+
+def test_a_profile_has_the_users_lines_and_the_calls_of_workers(python, either, tmp_path):
+    (tmp_path / "job.py").write_text(JOB)
+
+    def run(*arguments):
+        return either.run(sys.executable, tmp_path / "job.py", *arguments, via=None, trace=False, **UNCROWDED).stdout
+
+    where, why = {"gpu": ("GPU", "mode-gpu"), "cpu": ("CPU", "no-gpu")}[either.route]
+    found = table(run(), "Line", "Function", "Calls", "Where", "Source")
+    assert [row[:3] for row in found] == [
+        ("job.py:11", "(top level)", "scipy.linalg.schur"),
+        ("job.py:12", "(top level)", "(an operator)"),
+        ("job.py:13", "(top level)", "joblib.parallel.Parallel.__call__"),
+        ("job.py:8", "steps", "(an operator)"),
+    ]
+    assert found[2][3] == f"{where} in workers" and found[3][3:] == (where, "b = a @ a.copy()  # \\x1b[2J")
+    assert ("dgetrf", f"{where} in workers", why) in table(run("routines"), "Routine", "Where", "Why")
+
+
+def test_a_pool_from_before_is_named_with_its_remedy(python):
+    script = """
+        import pytest
+        from joblib import Parallel, delayed
+        def loaded():
+            return set(Parallel(2)(delayed(lambda: "liboffblas" in open("/proc/self/maps").read())() for _ in "ab"))
+        assert loaded() == {False}
+        with pytest.warns(RuntimeWarning, match="run without it"):
+            offblas.enable()
+        with offblas.profile() as profile:
+            assert loaded() == {False}
+        assert "run without it" in str(profile)
+        import joblib, re
+        eval(re.search(r"call (\\S+) first", offblas.status()["idle"])[1])
+        assert loaded() == {True} and offblas.status()["idle"] == "no"
+    """
+    python(script)
+
+
+def test_the_status_says_why_the_gpu_is_idle_and_enable_applies_the_remedy(python, either):
+    if not either.is_emulated:
+        pytest.skip("only the emulated device can pretend that the program has loaded CUDA")
+    script = """
+        import numpy, os, pytest
+        offblas.enable()
+        a = numpy.ones((1000, 1000))
+        def offloaded():
+            offblas.reset_counters()
+            for _ in range(12):
+                a @ a.copy()
+            return offblas.counters()["dgemm"].gpu_calls
+        assert "set GPU_START=eager" in offblas.status()["idle"]
+        assert offloaded() == 0 and "(left-to-program)" in offblas.status()["idle"]
+        before = dict(os.environ)
+        for settings, cause in [({"gpu_strt": 1}, "nearest is"), ({"tile_dim": 9, "mode": "x"}, "auto, cpu or gpu")]:
+            with pytest.raises(ValueError, match=cause):
+                offblas.enable(**settings)
+        assert os.environ == before
+        offblas.enable(gpu_start="eager", gpu_memory_limit="1G")
+        assert offloaded() == 12
+        with pytest.raises(ValueError, match="once the GPU has started"):
+            offblas.enable(gpu_memory_limit="2G")
+        with pytest.raises(ValueError, match="after the first"):
+            offblas.enable(layers="off")
+        if os.fork() == 0:
+            os._exit(offloaded())
+        assert os.wait()[1] == 0 and "(forked)" in offblas.status()["idle"]
+        offblas.enable(gpu_disabled_dgemm=True)
+        assert offloaded() == 0
+        offblas.disable()
+        offblas.enable(gpu_start="eager")
+        assert offloaded() == 12
+    """
+    settings = {"OFFBLAS_MODE": "auto", "OFFBLAS_RESIDENCY": "off", "EMULATED_PROGRAM_HAS_CUDA": 1}
+    assert python(script, trace=False, **settings, **UNCROWDED).stderr == ""
 
 
 def test_the_module_runs_a_script_or_a_command(python, either, tmp_path):
@@ -219,6 +312,10 @@ def test_explain_gives_the_route_and_refuses_bad_calls(python, either):
         else:
             assert (large.gpu_seconds, large.crossover) == (None, None)
         print(large.route)
+        on_cards = [offblas.explain("solve", 4000, profile=card) for card in (4090, "RTX 4090", "h100")]
+        assert on_cards[0] == on_cards[1] and on_cards[0].gpu_seconds > on_cards[2].gpu_seconds
+        with pytest.raises(ValueError, match="built-in ones are"):
+            offblas.explain("solve", 9, profile="voodoo")
         with pytest.raises(ValueError, match="dfoo"):
             offblas.explain("dfoo", 9)
         assert offblas.explain("dsyevd", 4000, jobz="N").cpu_seconds < offblas.explain("dsyevd", 4000).cpu_seconds

@@ -4,7 +4,7 @@ import os
 
 import pytest
 from support.harness import UNCROWDED, need
-from support.packages import REPOSITORY, output_of
+from support.packages import REPOSITORY, output_of, table
 from support.pages import marked_mib, need_huge_pages
 
 SOURCE = REPOSITORY / "r-bindings"
@@ -83,6 +83,54 @@ def test_it_loads_the_library_into_a_running_session(library, either, found_by):
     result = either.run("Rscript", "-e", option + script, via=None, R_LIBS=library, PATH=path, **UNCROWDED)
     assert result.stdout.startswith("R 4.")
     either.assert_routed(result, ["dsyrk", "dgesv", "dqrdc2"])
+
+
+JOB = """library(offblas)
+a <- matrix(runif(300^2), 300)
+fit <- function(a) {
+  values <- eigen(a)
+  a %*% a # \x1b[2J
+}
+cluster <- parallel::makeCluster(1)
+profile <- offblas_profile({
+  for (i in 1:3) product <- fit(a)
+  model <- lm(a[, 1] ~ a[, 2:200])
+  ranks <- parallel::clusterCall(cluster, svd, a)
+})
+parallel::stopCluster(cluster)
+stopifnot(product == a %*% a, sum(profile$calls[profile$called == "eigen"]) == 3)
+stopifnot(inherits(try(offblas_profile(stop("inside")), TRUE), "try-error"), nrow(offblas_profile(1)) == 0)
+print(profile, by = c(commandArgs(TRUE), "line")[1])
+"""
+
+
+def test_a_profile_has_the_users_lines_and_the_calls_of_workers(library, either, tmp_path):
+    (tmp_path / "job.R").write_text(JOB)
+
+    def run(*words):
+        return either.run("Rscript", *words, cwd=tmp_path, trace=False, R_LIBS=library, **UNCROWDED).stdout
+
+    where = either.route.upper()
+    assert table(run("-e", "source('job.R', keep.source = TRUE)"), "Line", "Function", "Calls", "Where", "Source") == [
+        ("", "", "dgesdd", f"{where} in workers", ""),
+        ("job.R:10", "(top level)", "lm", where, "model <- lm(a[, 1] ~ a[, 2:200])"),
+        ("job.R:4", "fit", "eigen", where, "values <- eigen(a)"),
+        ("job.R:5", "fit", "%*%", where, "a %*% a # \\033[2J"),
+    ]
+    text, _, hint = run("job.R").rpartition("For line numbers")
+    assert ("fit", "eigen") in table(text, "Function", "Calls") and "keep.source" in hint
+    assert table(run("job.R", "routine"), "Routine") == [("dgeev",), ("dgemm",), ("dgesdd",), ("dqrls",)]
+
+
+def test_a_cluster_from_before_is_named_until_it_is_stopped(library, no_gpu):
+    script = f"""cluster <- parallel::makeCluster(1)
+        options(offblas.library = '{no_gpu.preload}'); library(offblas)
+        cat(offblas_status()[["idle"]], "\\n")
+        parallel::stopCluster(cluster); cluster <- parallel::makeCluster(1)
+        cat(offblas_status()[["idle"]]); parallel::stopCluster(cluster)"""
+    result = no_gpu.run("Rscript", "-e", script, via=None, R_LIBS=library)
+    before, after = result.stdout.splitlines()
+    assert "run without it" in before and "run without it" in result.stderr and after == "no"
 
 
 def test_children_of_any_kind_start_once_it_is_loaded(library, no_gpu, odd_programs):

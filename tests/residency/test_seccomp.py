@@ -52,6 +52,13 @@ def test_a_systemd_service_survives(tracked, confine, setting):
     assert (" resident=" in calls) == (setting == "on")
 
 
+def test_a_matrix_that_a_filter_keeps_from_staying_is_said_to_be_untracked(tracked, confine):
+    script = "import numpy as np\na = np.ones((4000, 4000))\nfor _ in range(3):\n    a @ a[0]"
+    command = confine, "only", numbers(systemd_set("@system-service")), sys.executable, "-c", script
+    trace = tracked.run(*command, OFFBLAS_MODE="auto", OFFBLAS_RESIDENCY="auto", OPENBLAS_NUM_THREADS=1).trace
+    assert {line.reason: count for line, count in trace.items()} == {"needs-reuse": 1, "untracked": 2}
+
+
 def test_a_hardened_service_survives(tracked, emulated, confine):
     # OpenBLAS calls mbind itself.
     allowed = systemd_set("@system-service") - systemd_set("@privileged") - systemd_set("@resources") | {"mbind"}

@@ -1,5 +1,6 @@
 """Runs the tools that build and install packages."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -71,3 +72,11 @@ def assert_right(build, result, *routines):
     """The client checked its answers, and its calls went through offblas."""
     assert (result.stdout, result.stderr) == ("right\n", "")
     build.assert_routed(result, routines)
+
+
+def table(text, *headings):
+    """These columns of a profile's table, with the rows sorted."""
+    first, *lines = text.partition("\n\n")[0].splitlines()
+    starts = {found[0]: found.start() for found in re.finditer(r"\S+", first)}
+    ends = dict(zip(starts, [*list(starts.values())[1:], None], strict=True))
+    return sorted(tuple(line[starts[name] : ends[name]].strip() for name in headings) for line in lines)

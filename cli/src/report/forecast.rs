@@ -1,10 +1,9 @@
 //! What a profile's GPU would save, beside the CPU that the trace was made on.
 
-use super::record::Record;
+use super::record::{Record, Routine};
 use super::starts::{Process, Starts};
 use offblas_core::config::{Mode, Residency, Settings};
 use offblas_core::cost::{self, CpuRates, Machine, Profile, Reason};
-use offblas_core::registry::name::Name;
 use std::collections::HashMap;
 
 /// A profile, with the settings that would be in force beside it.
@@ -17,7 +16,7 @@ pub struct Scenario {
 #[derive(Default)]
 pub struct Prediction {
     /// What the started GPU would save on each routine.
-    savings: Vec<(Name, f64)>,
+    savings: Vec<(Routine, f64)>,
     /// What it would save in all, with its start.
     gain: f64,
     /// The time that it would work.
@@ -32,10 +31,10 @@ impl Prediction {
         self.gain += later.gain;
         self.busy += later.busy;
         self.process = self.process.or(later.process);
-        for (name, saving) in later.savings {
-            match self.savings.iter_mut().find(|(own, _)| *own == name) {
+        for (routine, saving) in later.savings {
+            match self.savings.iter_mut().find(|(own, _)| *own == routine) {
                 Some((_, sum)) => *sum += saving,
-                None => self.savings.push((name, saving)),
+                None => self.savings.push((routine, saving)),
             }
         }
     }
@@ -53,7 +52,7 @@ struct Win {
 pub struct Savings<'a> {
     pub scenario: &'a Scenario,
     starts: Starts,
-    by_routine: HashMap<Name, f64>,
+    by_routine: HashMap<Routine, f64>,
     /// The most that the traced CPU library used.
     pub cpu_threads: Option<usize>,
     /// The time that the GPU would work for all processes.
@@ -179,15 +178,15 @@ impl<'a> Savings<'a> {
         };
         let is_open = !record.reason.is_gpu() && verdict.kept != Some(Reason::Forked);
         let own = (
-            record.call.name,
+            record.routine(),
             if is_open { saving.max(0.0) } else { 0.0 },
         );
         let taken_back = inner
             .savings
             .into_iter()
-            .map(|(name, saving)| (name, -saving));
-        for (name, change) in taken_back.chain([own]) {
-            *self.by_routine.entry(name).or_default() += change;
+            .map(|(routine, saving)| (routine, -saving));
+        for (routine, change) in taken_back.chain([own]) {
+            *self.by_routine.entry(routine).or_default() += change;
         }
         self.busy += busy - inner.busy;
         Change {
@@ -202,8 +201,8 @@ impl<'a> Savings<'a> {
         }
     }
 
-    pub fn of_routine(&self, name: Name) -> f64 {
-        rounded(self.by_routine.get(&name).copied().unwrap_or(0.0))
+    pub fn of_routine(&self, routine: Routine) -> f64 {
+        rounded(self.by_routine.get(&routine).copied().unwrap_or(0.0))
     }
 
     pub fn total(&self) -> f64 {

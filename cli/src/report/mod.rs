@@ -39,6 +39,9 @@ pub struct Options {
     /// Print the table as JSON
     #[arg(long)]
     json: bool,
+    /// List by routine the calls that other routines have made too
+    #[arg(long)]
+    inner: bool,
     /// Also write a timeline for Perfetto
     #[arg(long, value_name = "FILE")]
     timeline: Option<PathBuf>,
@@ -120,7 +123,7 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     if options.json {
         writeln!(out, "{}", serde_json::to_string_pretty(&summary)?)?;
     } else {
-        summary.print(&mut out)?;
+        summary.print(options.inner, &mut out)?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -144,6 +147,7 @@ pub struct Outputs {
     /// Without it, the report goes to stderr.
     pub json: Option<File>,
     pub trace: Option<File>,
+    pub lists_inner: bool,
 }
 
 /// Copies what it reads. A failure to do so ends only the copying.
@@ -192,7 +196,7 @@ pub fn of_run(
     let summary = totals.summary();
     match outputs.json {
         Some(mut file) => writeln!(file, "{}", serde_json::to_string_pretty(&summary)?),
-        None => summary.print(&mut io::stderr().lock()),
+        None => summary.print(outputs.lists_inner, &mut io::stderr().lock()),
     }
 }
 
@@ -237,7 +241,7 @@ mod tests {
                 seconds: 1.0,
                 end: 0,
             }));
-            totals.summary().print(&mut io::sink()).unwrap();
+            totals.summary().print(false, &mut io::sink()).unwrap();
         }
         assert!((500..2400).contains(&readable), "{readable}");
     }

@@ -45,6 +45,13 @@ impl fmt::Display for Run {
     }
 }
 
+/// The program's own calls of a routine, or those that other routines make.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Routine {
+    pub name: Name,
+    pub is_inner: bool,
+}
+
 /// One call.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
@@ -70,6 +77,8 @@ pub struct Record {
     /// LAPACK's `info` was positive.
     pub broke_down: bool,
     pub forked_from: Option<u32>,
+    /// Another routine has made it.
+    pub is_inner: bool,
 }
 
 pub enum Entry {
@@ -215,7 +224,15 @@ impl Record {
                 .unwrap_or_default(),
             broke_down: fields.text("info").is_some(),
             forked_from: fields.number("forked_from"),
+            is_inner: fields.text("inner").is_some(),
         })
+    }
+
+    pub fn routine(&self) -> Routine {
+        Routine {
+            name: self.call.name,
+            is_inner: self.is_inner,
+        }
     }
 
     /// Why it has run on its side.

@@ -5,7 +5,7 @@ use offblas_core::cpu::Kernels;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Row {
     pub routine: String,
     pub calls: u64,
@@ -119,6 +119,9 @@ pub struct Idle {
 #[derive(Serialize)]
 pub struct Summary {
     pub routines: Vec<Row>,
+    /// The same, with only the program's own calls, and then one row for all others.
+    #[serde(skip)]
+    pub folded: Vec<Row>,
     pub total: Row,
     pub processes: usize,
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -1,6 +1,6 @@
 //! A report for people to read.
 
-use super::summary::{Forecast, Gain, Summary, Wall};
+use super::summary::{Forecast, Gain, Row, Summary, Wall};
 use crate::machine::slowness;
 use crate::units;
 use offblas_core::cost::Reason;
@@ -12,7 +12,8 @@ const MOST_OTHERS: usize = 8;
 const MOST_FASTER: usize = 4;
 
 impl Summary {
-    pub fn print(&self, out: &mut impl Write) -> io::Result<()> {
+    /// The calls that routines have made share one row, unless it `lists_inner` ones.
+    pub fn print(&self, lists_inner: bool, out: &mut impl Write) -> io::Result<()> {
         if self.routines.is_empty() && self.other_routines.is_empty() {
             writeln!(
                 out,
@@ -20,7 +21,11 @@ impl Summary {
             )?;
         }
         let sections = [
-            self.routines(),
+            self.routines(if lists_inner {
+                &self.routines
+            } else {
+                &self.folded
+            }),
             self.other_routines(),
             self.wall.as_ref().map(wall).unwrap_or_default(),
             self.advice(),
@@ -37,7 +42,7 @@ impl Summary {
         )
     }
 
-    fn routines(&self) -> Vec<String> {
+    fn routines(&self, rows: &[Row]) -> Vec<String> {
         let line = |[
             routine,
             calls,
@@ -60,7 +65,7 @@ impl Summary {
             );
             line.trim_end().to_owned()
         };
-        let rows = self.routines.iter().chain([&self.total]).map(|row| {
+        let rows = rows.iter().chain([&self.total]).map(|row| {
             let mut reasons: Vec<_> = row
                 .reasons
                 .iter()

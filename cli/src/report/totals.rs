@@ -4,26 +4,46 @@ use super::forecast::{Savings, Scenario};
 use super::lanes::{Lanes, Parts};
 use super::losses::Losses;
 use super::nesting::{Nesting, Span};
-use super::record::{Entry, Record, Run};
+use super::record::{Entry, Record, Routine, Run};
 use super::summary::{Forecast, Gain, Idle, OtherRow, Row, Summary, Wall};
 use offblas_core::cost::Reason;
 use offblas_core::cpu::Kernels;
-use offblas_core::registry::name::Name;
 use offblas_core::report::idle;
 use offblas_core::routines::catalog;
 use std::collections::{HashMap, HashSet};
 
+/// The name of the row for the calls that routines have made.
+const INNER: &str = "(inner)";
+
 impl Row {
-    fn count(&mut self, reason: Reason, calls: u64, seconds: f64, inclusive_seconds: f64) {
-        self.calls = self.calls.saturating_add(calls);
+    fn absorb(&mut self, other: &Self) {
+        for (&reason, &calls) in &other.reasons {
+            self.count(reason, calls);
+        }
+        self.add_time(other.seconds, other.inclusive_seconds);
+        self.gpu_calls += other.gpu_calls;
+        self.bytes_moved = self.bytes_moved.saturating_add(other.bytes_moved);
+        self.bytes_resident = self.bytes_resident.saturating_add(other.bytes_resident);
+        self.seconds_saved += other.seconds_saved;
+        if let Some(saving) = other.would_save_seconds {
+            *self.would_save_seconds.get_or_insert_default() += saving;
+        }
+    }
+
+    fn add_time(&mut self, seconds: f64, inclusive_seconds: f64) {
         self.seconds += seconds;
         self.inclusive_seconds += inclusive_seconds;
-        let of_reason = self.reasons.entry(reason.text()).or_default();
+    }
+
+    fn count(&mut self, reason: &'static str, calls: u64) {
+        self.calls = self.calls.saturating_add(calls);
+        let of_reason = self.reasons.entry(reason).or_default();
         *of_reason = of_reason.saturating_add(calls);
     }
 
     fn add(&mut self, record: &Record, seconds: f64) {
-        self.count(record.reason, 1, seconds, record.interval.seconds);
+        self.count(record.reason.text(), 1);
+        self.add_time(seconds, record.interval.seconds);
         self.bytes_moved = self.bytes_moved.saturating_add(record.bytes_moved);
         self.bytes_resident = self.bytes_resident.saturating_add(record.bytes_resident);
         self.gpu_calls += u64::from(record.reason.is_gpu());
@@ -46,7 +66,7 @@ pub struct Totals<'a> {
     savings: Option<Savings<'a>>,
     nesting: Nesting,
     lanes: Lanes,
-    rows: HashMap<Name, Row>,
+    rows: HashMap<Routine, Row>,
     total: Row,
     others: HashMap<String, OtherRow>,
     /// By routine or function.
@@ -90,8 +110,13 @@ impl<'a> Totals<'a> {
                 interval,
             } => {
                 let seconds = interval.seconds;
-                for row in [self.rows.entry(name).or_default(), &mut self.total] {
-                    row.count(Reason::Small, calls, seconds, seconds);
+                let routine = Routine {
+                    name,
+                    is_inner: false,
+                };
+                for row in [self.rows.entry(routine).or_default(), &mut self.total] {
+                    row.count(Reason::Small.text(), calls);
+                    row.add_time(seconds, seconds);
                 }
                 self.lanes.parts(&interval).cpu += seconds;
             }
@@ -122,7 +147,7 @@ impl<'a> Totals<'a> {
         let inner = self.nesting.claim(record);
         let own_seconds = (record.interval.seconds - inner.seconds).max(0.0);
         self.rows
-            .entry(record.call.name)
+            .entry(record.routine())
             .or_default()
             .add(record, own_seconds);
         self.total.add(record, own_seconds);
@@ -212,11 +237,32 @@ impl<'a> Totals<'a> {
         let forecast = self.forecast(&parts, gain.as_ref());
         let idle = self.idle();
         let savings = self.savings.as_ref();
-        let routines = self.rows.into_iter().map(|(name, row)| Row {
-            routine: name.to_string(),
-            would_save_seconds: savings.map(|savings| savings.of_routine(name)),
-            ..row
+        let mut routines = HashMap::<String, Row>::new();
+        let mut folded = HashMap::<String, Row>::new();
+        for (routine, row) in self.rows {
+            let name = routine.name.to_string();
+            let row = Row {
+                would_save_seconds: savings.map(|savings| savings.of_routine(routine)),
+                ..row
+            };
+            if routine.is_inner {
+                // Their own inner calls are in this row too.
+                let row = Row {
+                    inclusive_seconds: row.seconds,
+                    ..row.clone()
+                };
+                folded.entry(INNER.to_owned()).or_default().absorb(&row);
+            } else {
+                folded.entry(name.clone()).or_default().absorb(&row);
+            }
+            routines.entry(name).or_default().absorb(&row);
+        }
+        let named = |(routine, row)| Row { routine, ..row };
+        let inner = folded.remove_entry(INNER).map(named);
+        let mut folded = longest_first(folded.into_iter().map(named), |row| {
+            (row.inclusive_seconds, &row.routine)
         });
+        folded.extend(inner);
         let others = self
             .others
             .into_iter()
@@ -225,7 +271,10 @@ impl<'a> Totals<'a> {
             (*gain, name)
         });
         Summary {
-            routines: longest_first(routines, |row| (row.seconds, &row.routine)),
+            folded,
+            routines: longest_first(routines.into_iter().map(named), |row| {
+                (row.seconds, &row.routine)
+            }),
             total: Row {
                 routine: "total".to_owned(),
                 inclusive_seconds: self.total.seconds,

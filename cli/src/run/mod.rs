@@ -36,6 +36,9 @@ pub struct Options {
     /// Write the report to this file as JSON, in place of stderr
     #[arg(long, value_name = "FILE", requires = "report")]
     json: Option<PathBuf>,
+    /// List by routine the calls that other routines have made too
+    #[arg(long, requires = "report")]
+    inner: bool,
     /// Keep the report's trace in this file, from which `offblas report` can forecast for any card
     #[arg(long, value_name = "FILE", requires = "report")]
     save: Option<PathBuf>,
@@ -98,6 +101,7 @@ pub fn run(options: &Options) -> anyhow::Result<ExitCode> {
     let scenario = profile.map(report::scenario).transpose()?;
     // A file that cannot be written is better found now than after the run.
     let outputs = report::Outputs {
+        lists_inner: options.inner,
         json: json
             .map(|path| report::create(path, &[profile]))
             .transpose()?,
