@@ -75,6 +75,9 @@ fn admit_by_saving(
     with_solver: bool,
     settings: &Settings,
 ) -> Admission {
+    if neighbours::has_memory_watched() {
+        return account.admit(saving, gpu, with_solver);
+    }
     let pays_to_wait = || saving >= StartupAccount::wait_behind(neighbours::ahead(settings), gpu);
     if neighbours::has_queued() {
         let is_starting = matches!(lifecycle::status(), Status::Starting);

@@ -9,6 +9,8 @@ use crate::config::Settings;
 use crate::device::{self, Attributes};
 use crate::sys::byte_locks::{ByteLocks, Lock};
 use crate::sys::os;
+use once_cell::race::OnceBool;
+use std::ffi::OsString;
 use std::ops::Range;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -59,6 +61,14 @@ fn queue_before(time: i64) -> Range<i64> {
 
 fn now() -> i64 {
     os::epoch_microseconds() as i64
+}
+
+/// Whether this is a worker of joblib's. It ends one whose memory grows by 300 MB after the first
+/// task, as that of a start in the background would.
+pub fn has_memory_watched() -> bool {
+    static IS_WATCHED: OnceBool = OnceBool::new();
+    let is_launcher = |word: OsString| word.as_encoded_bytes().ends_with(b".popen_loky_posix");
+    IS_WATCHED.get_or_init(|| std::env::args_os().any(is_launcher))
 }
 
 /// Whether this process has begun to start behind others.

@@ -20,7 +20,7 @@ pub fn are_many() -> bool {
 
 /// One that another call makes counts only in the time of that.
 pub fn time(name: Name, pipe: &ReportPipe, call: &dyn Fn()) {
-    if timing::untraced(call).is_some_and(|time| TALLIES[name.index()].add(time.own)) {
+    if timing::untraced(false, call).is_some_and(|time| TALLIES[name.index()].add(time.own)) {
         send(name, pipe);
     }
 }

@@ -10,8 +10,12 @@ use std::time::{Duration, Instant};
 #[derive(Clone, Copy)]
 enum Scope {
     Program,
-    /// With the time of the traced calls that it has made.
-    Untraced(Duration),
+    Untraced {
+        /// That of the traced calls that it has made.
+        traced: Duration,
+        /// It is on its way to our own routine, which may trace it after all.
+        is_ours: bool,
+    },
     Traced,
 }
 
@@ -32,28 +36,36 @@ fn within(scope: Scope, step: impl FnOnce()) -> Scope {
     SCOPE.replace(outside)
 }
 
-/// Whether this thread is in a call that a report times.
+/// Whether a call that this thread makes now comes from a routine that a report times.
 pub fn is_in_call() -> bool {
-    !matches!(SCOPE.get(), Scope::Program)
+    !matches!(
+        SCOPE.get(),
+        Scope::Program | Scope::Untraced { is_ours: true, .. }
+    )
 }
 
 /// Runs a call that the trace accounts for.
 pub fn traced(call: impl FnOnce()) {
     let start = Instant::now();
     within(Scope::Traced, call);
-    if let Scope::Untraced(traced) = SCOPE.get() {
-        SCOPE.set(Scope::Untraced(traced + start.elapsed()));
+    if let Scope::Untraced { traced, is_ours } = SCOPE.get() {
+        let traced = traced + start.elapsed();
+        SCOPE.set(Scope::Untraced { traced, is_ours });
     }
 }
 
-/// Runs any other call, and times it if it is the outermost on one of the program's threads.
-pub fn untraced(call: impl FnOnce()) -> Option<CallTime> {
-    if is_in_call() || dispatch::on_own_thread() {
+/// Runs any other call, and times it if it is the outermost on one of the program's threads. It `is_ours` if it is of a routine that can be offloaded.
+pub fn untraced(is_ours: bool, call: impl FnOnce()) -> Option<CallTime> {
+    if !matches!(SCOPE.get(), Scope::Program) || dispatch::on_own_thread() {
         call();
         return None;
     }
     let start = Instant::now();
-    let Scope::Untraced(traced) = within(Scope::Untraced(Duration::ZERO), call) else {
+    let scope = Scope::Untraced {
+        traced: Duration::ZERO,
+        is_ours,
+    };
+    let Scope::Untraced { traced, .. } = within(scope, call) else {
         return None;
     };
     Some(CallTime {

@@ -110,10 +110,10 @@ pub trait Driver: Sized + Send + Sync + 'static {
         volume(m, x.n, m.min(x.n).max(x.k).max(x.nrhs))
     }
 
-    /// For [`Size::strip`].
+    /// For [`Size::strips`].
     #[inline(always)]
-    fn strip(_x: &Arguments) -> usize {
-        0
+    fn strips(_x: &Arguments) -> Option<Strips> {
+        None
     }
 
     /// The call that computes the transpose of the result from the transposes of the operands. Only
@@ -138,9 +138,16 @@ pub struct Size {
     /// A measure of the CPU's time. For the BLAS it counts operations in double precision, and for
     /// LAPACK it is the volume of an eigenproblem that takes about as long.
     pub bulk: u64,
-    /// For a small trsm or trmm that OpenBLAS would give to its threads, the most vectors that it
-    /// takes on one. Zero for any other call.
-    pub strip: usize,
+    pub strips: Option<Strips>,
+}
+
+/// How to pass a small trsm or trmm that OpenBLAS would give to its threads, so that it does not.
+#[derive(Clone, Copy)]
+pub struct Strips {
+    /// The vectors of B in each.
+    pub width: usize,
+    /// The call is faster that way if the library has this many threads.
+    pub least_threads: usize,
 }
 
 impl Size {
@@ -162,7 +169,7 @@ impl Size {
             kind: D::KIND,
             volume: whole,
             bulk,
-            strip: D::strip(x),
+            strips: D::strips(x),
         }
     }
 }

@@ -22,6 +22,6 @@ mod steps;
 
 pub use arguments::{Arguments, INVALID, Layout};
 pub use convention::Convention;
-pub use driver::{Driver, Kind, Size};
+pub use driver::{Driver, Kind, Size, Strips};
 pub use routine::{Routine, Split, info};
 pub use source::{Source, side};

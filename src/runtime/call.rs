@@ -51,6 +51,10 @@ impl Call<'_> {
         if !outcome.is_answered {
             let inside = match self.size.kind {
                 Kind::Lapack if decides_rank(self.arguments.name) => Inside::Settled,
+                // Its stages on the GPU would bring back what it was declined for.
+                Kind::Lapack if matches!(reason, Reason::Graded | Reason::FailedCheck) => {
+                    Inside::Settled
+                }
                 Kind::Lapack if reason == Reason::StartUp => Inside::Counted,
                 Kind::Lapack => outside,
                 Kind::Blas | Kind::Level2 | Kind::Linpack => Inside::Settled,

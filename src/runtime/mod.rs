@@ -33,7 +33,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 enum Inside {
     Nothing,
     /// A call whose inner calls stay on the CPU too. They may be itself under another name, as when
-    /// a reference `cblas_dgemm` calls `dgemm_`, or their rounding errors may decide a rank.
+    /// a reference `cblas_dgemm` calls `dgemm_`, or their rounding errors may decide a rank or
+    /// lose the accuracy for which the call has stayed there.
     Settled,
     /// A call that the start-up account has counted as a whole.
     Counted,

@@ -1,23 +1,19 @@
 //! Keeps a small trsm or trmm on one thread.
 //!
 //! OpenBLAS hands such a call to all its threads as soon as B has 1024 elements, however small the
-//! triangle. Waiting for them can then take forty times as long as the arithmetic. Its count of
+//! triangle. Waiting for 16 of them takes 7 µs at best, and has taken ten times that in CHOLMOD. Its count of
 //! threads is shared by the whole process, so we leave that alone, and pass B in smaller strips.
 
 use crate::cpu::Provider;
 use crate::cpu::fortran::{self, Argument::*};
 use crate::matrix::{Side, ranges};
-use crate::routines::{Arguments, Size, Source, catalog, side};
-
-/// One thread computes a call of this volume in less time than it takes to wait for one more.
-const VOLUME_PER_THREAD: u64 = 8192;
+use crate::routines::{Arguments, Size, Source, Strips, catalog, side};
 
 /// Whether a call is faster in strips.
 #[inline(always)]
 pub fn suits_strips(size: Size, provider: &Provider) -> bool {
-    let is_short =
-        |threads: usize| threads > 1 && size.volume <= VOLUME_PER_THREAD * threads as u64;
-    size.strip > 0 && !provider.is_cblas && provider.own_threads().is_some_and(is_short)
+    let has_threads = |strips: Strips| provider.own_threads() >= Some(strips.least_threads);
+    size.strips.is_some_and(has_threads) && !provider.is_cblas
 }
 
 /// Returns `None`, having done nothing, for an invalid call.
@@ -35,7 +31,7 @@ pub unsafe fn run(call: &Arguments, size: Size, provider: &Provider) -> Option<(
     let side = side(call.side).ok()?;
     let (order, length) = side.first(call.m as usize, call.n as usize);
     let step = if side == Side::Left { call.ldb } else { 1 };
-    for strip in ranges(0..length, size.strip) {
+    for strip in ranges(0..length, size.strips?.width) {
         let (m, n) = side.first(order, strip.len());
         let offset = strip.start * step as usize * precision.bytes();
         let arguments = [

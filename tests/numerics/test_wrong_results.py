@@ -46,3 +46,23 @@ for a in (graded, graded - np.diag(graded.diagonal()), np.diag(np.linspace(1, 2,
     reasons = {line.reason: count for line, count in trace.items() if line.routine.endswith("syevd")}
     print(dtype, n, reasons)
     assert reasons["graded"] == 1 and reasons.get("failed-check", 0) + reasons.get("mode-gpu", 0) == 2
+
+
+@pytest.mark.parametrize("dtype, least", [("float32", -12), ("float64", -100)])
+def test_the_q_of_a_tridiagonal_form_is_orthogonal_with_tiny_columns(forced, dtype, least):
+    script = f"""
+import numpy as np, scipy.linalg
+b, d = np.random.default_rng(0).standard_normal((400, 400)), np.logspace(0, {least}, 400)
+a = (d[:, None] * (b + b.T) * d * (1 - np.eye(400))).astype("{dtype}")
+stored, _, _, tau, _ = scipy.linalg.get_lapack_funcs("sytrd", [a])(a, lower=1)
+lengths = 1 + (np.tril(stored.astype(float), -2) ** 2).sum(axis=0)[:-1]
+assert abs(tau * (tau * lengths - 2)).max() < 4000 * np.finfo("{dtype}").eps
+"""
+    trace = forced.run(sys.executable, "-c", script).trace
+    assert {line.reason for line in trace if line.routine.endswith("sytrd")} & {"mode-gpu", "failed-check"}
+
+
+def test_the_stages_of_a_call_that_has_failed_its_check_stay_on_the_cpu(emulated):
+    code = "w, v = linalg.eigh(a, driver='evd'); found = product(v * w, v.T)"
+    trace = emulated.run(sys.executable, "-c", PROGRAM.format(code), EMULATED_FAULT="corrupt:0").trace
+    assert {line.route for line in trace} == {"cpu"}

@@ -53,6 +53,15 @@ def test_a_worker_far_back_in_the_queue_computes_and_can_end_before_its_turn(run
     assert run(guest, "sizes", 600, OFFBLAS_GPU_SHARING="off") == ["gpu-faster"]
 
 
+def test_a_worker_of_joblib_waits_for_its_turn(run, hold):
+    script = """if True:
+        import joblib, numpy
+        joblib.Parallel(2)([joblib.delayed(numpy.dot)(numpy.ones((600, 600)), numpy.ones((600, 600)))])"""
+    # They stop counting once they are five seconds old.
+    hold(time.time_ns() // 1000 - 100, 30)
+    assert run(sys.executable, "-c", script) == ["gpu-faster"]
+
+
 def test_an_old_ticket_holds_up_no_start(run, guest, hold):
     hold(time.time_ns() // 1000 - 6_000_000, 30)
     assert run(guest, "sizes", 600) == ["gpu-faster"]

@@ -7,7 +7,7 @@ use crate::cpu::Provider;
 use crate::device::{Error, Feature, Result};
 use crate::matrix::{Host, Operand};
 use crate::routines::arguments::Arguments;
-use crate::routines::driver::{CpuCost, Driver, Kind};
+use crate::routines::driver::{CpuCost, Driver, Kind, Strips};
 use crate::routines::source::{Checked, Source};
 use crate::routines::steps::Steps;
 use crate::transfer::caller::{CpuProduct, Outputs};
@@ -22,8 +22,8 @@ pub trait Family: Copy + Send + Sync + 'static {
     fn volume(x: &Arguments) -> u64;
 
     #[inline(always)]
-    fn strip(_x: &Arguments) -> usize {
-        0
+    fn strips(_x: &Arguments) -> Option<Strips> {
+        None
     }
 
     fn transposed(x: Arguments) -> Arguments;
@@ -139,8 +139,8 @@ impl<F: Family> Driver for Call<F> {
     }
 
     #[inline(always)]
-    fn strip(x: &Arguments) -> usize {
-        F::strip(x)
+    fn strips(x: &Arguments) -> Option<Strips> {
+        F::strips(x)
     }
 
     #[inline(always)]

@@ -9,13 +9,17 @@ use crate::cost::Reason;
 use crate::matrix::scalar::Scalar;
 use crate::matrix::{Host, Matrix, Op, Side};
 use crate::routines::arguments::{Arguments, Array, INVALID};
-use crate::routines::driver::volume;
+use crate::routines::driver::{Strips, volume};
 use crate::routines::source::{Checked, Source, op, side, size, triangle, wants};
 
 /// OpenBLAS gives a real trsm or trmm to its threads if B has this many elements.
 const THREADED_ELEMENTS: i64 = 1024;
-/// It packs the triangle anew for each strip of B, so a narrower one would be slow.
-const LEAST_STRIP: i64 = 16;
+/// It packs the triangle anew for each strip of B, so a larger one would make the strips slow.
+const LARGEST_ORDER_FOR_STRIPS: i64 = 63;
+/// One thread takes this many elements of B in less time than it takes to wait for one more.
+const ELEMENTS_PER_THREAD: usize = 256;
+/// Past this order, each element takes longer in proportion.
+const SHORT_ORDER: usize = 32;
 
 impl Source<'_> {
     fn a(&self, shape: (usize, usize)) -> Checked<Matrix<Host>> {
@@ -250,26 +254,25 @@ pub struct Triangle<const SOLVES: bool>;
 impl<const SOLVES: bool> Family for Triangle<SOLVES> {
     const DIMENSIONS: &[&str] = &["m", "n"];
 
+    /// Only real kernels are fast enough, and of trsm's only that for an upper `op(A)` on the
+    /// right, which is the one that a Cholesky factorization uses.
     #[inline(always)]
-    fn strip(x: &Arguments) -> usize {
-        let threaded_from = if x.name.precision.is_complex() {
-            THREADED_ELEMENTS / 2
-        } else {
-            THREADED_ELEMENTS
-        };
-        let order = if x.side.eq_ignore_ascii_case(&b'L') {
-            x.m
-        } else {
-            x.n
-        };
-        if x.m.wrapping_mul(x.n) < threaded_from
-            || !(1..=threaded_from / LEAST_STRIP).contains(&order)
-        {
-            return 0;
+    fn strips(x: &Arguments) -> Option<Strips> {
+        let is = |letter: u8, wanted: u8| letter.eq_ignore_ascii_case(&wanted);
+        let elements = x.m.saturating_mul(x.n);
+        let order = if is(x.side, b'L') { x.m } else { x.n };
+        let is_fast = !SOLVES || (is(x.side, b'R') && is(x.uplo, b'U') == is(x.transa, b'N'));
+        let is_threaded = !x.name.precision.is_complex() && elements >= THREADED_ELEMENTS;
+        if !is_threaded || !is_fast || !(1..=LARGEST_ORDER_FOR_STRIPS).contains(&order) {
+            return None;
         }
-        // The kernels take 8 vectors at a time, or a fraction of that.
-        let most = (threaded_from - 1) / order;
-        (most - most % 8) as usize
+        let most = ((THREADED_ELEMENTS - 1) / order) as usize;
+        let weight = (elements as usize).saturating_mul(SHORT_ORDER.max(order as usize));
+        Some(Strips {
+            // The kernels take 8 vectors at a time, or a fraction of that.
+            width: most - most % 8,
+            least_threads: weight.div_ceil(SHORT_ORDER * ELEMENTS_PER_THREAD),
+        })
     }
 
     #[inline(always)]

@@ -146,7 +146,7 @@ impl Hook {
             kind,
             volume,
             bulk: volume.saturating_mul(4).saturating_mul(sizes[0] as u64),
-            strip: 0,
+            strips: None,
         }
     }
 }

@@ -12,6 +12,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 pub struct Timer {
     routine: &'static str,
+    /// It is of Level 2, whose large calls can be offloaded.
+    is_ours: bool,
     slot: usize,
     target: AtomicUsize,
     /// The target is the object's own code for binding the import on its first use.
@@ -23,6 +25,7 @@ impl Timer {
     pub fn new(routine: &'static str, image: &Image, import: &Import) -> Self {
         Self {
             routine,
+            is_ours: Name::parse(routine).is_some(),
             slot: import.slot(),
             target: import.address().into(),
             is_lazy: image.span.contains(&import.address()).into(),
@@ -68,11 +71,13 @@ impl Timer {
     /// The registers are those of a call of this timer's `stub`.
     pub unsafe fn time(&self, stub: usize, registers: &mut Registers, pipe: &ReportPipe) {
         // SAFETY: the caller vouches for them.
-        let Some(time) = timing::untraced(|| unsafe { self.forward(stub, registers) }) else {
+        let Some(time) =
+            timing::untraced(self.is_ours, || unsafe { self.forward(stub, registers) })
+        else {
             return;
         };
         // The trace has counted a large Level 2 call already.
-        if time.has_traced_calls && Name::parse(self.routine).is_some() {
+        if time.has_traced_calls && self.is_ours {
             return;
         }
         if self.unsent.add(time.own) {

@@ -10,6 +10,7 @@ use crate::matrix::scalar::Scalar;
 use crate::matrix::{Block, Op, Operand, Part, Side, ranges};
 use crate::routines::arguments::Array;
 use crate::routines::driver::Driver;
+use crate::routines::lapack::orthogonal::qr;
 use crate::routines::lapack::verify::{self, PROBES};
 use crate::routines::source::{Checked, Source, ensure};
 use crate::routines::steps::{OnGpu, OnHost, Steps, update};
@@ -141,14 +142,21 @@ impl Gehrd {
         self.active.start..self.active.end - 1
     }
 
-    /// Checks that A X = Q H Qᴴ X.
+    /// Checks that A X = Q H Qᴴ X, and that Q is unitary.
     fn verify(&self, steps: &mut Steps, a: OnGpu, tau: OnGpu, x: OnGpu, ax: OnGpu) -> Result<()> {
         let n = a.rows();
         let rows = self.active.start + 1..self.active.end;
+        let reflectors = a.block(&Block::new(rows.clone(), self.reduced()));
+        let tau = tau.cut(Side::Left, self.reduced());
+        qr::verify_unitary(steps, reflectors, tau)?;
         let reflect = |steps: &mut Steps, op, c: OnGpu| {
-            let a = a.block(&Block::new(rows.clone(), self.reduced()));
-            let tau = tau.cut(Side::Left, self.reduced());
-            steps.ormqr(Side::Left, op, a, tau, c.cut(Side::Left, rows.clone()))
+            steps.ormqr(
+                Side::Left,
+                op,
+                reflectors,
+                tau,
+                c.cut(Side::Left, rows.clone()),
+            )
         };
         reflect(steps, Op::Adjoint, x)?;
         let upper = steps.like(Op::Plain, x)?;

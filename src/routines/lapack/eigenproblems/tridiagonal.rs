@@ -155,6 +155,7 @@ impl Driver for Sytrd {
         let [found, ax] = steps.fetch_all([found, ax])?;
         let norm = verify::largest(d.values().chain(e.values()).map(Scalar::abs));
         verify::agrees(found.as_ref(), |row, col| ax.get(row, col), n, norm)?;
+        qr::verify_unitary(steps, below, tau)?;
 
         // The caller gets the T that was checked in A too.
         for (values, place) in [(&d, a.diagonal()), (&e, below.diagonal())] {

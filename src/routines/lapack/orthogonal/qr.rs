@@ -129,6 +129,21 @@ impl Qr {
     }
 }
 
+/// Checks that Q Qᴴ X = X. cuSOLVER's reflector for a tiny column need not be one, which a residual
+/// does not show.
+pub(crate) fn verify_unitary(steps: &mut Steps, reflectors: OnGpu, tau: OnGpu) -> Result<()> {
+    let x = steps.probes(reflectors.precision(), reflectors.rows())?;
+    for op in [Op::Adjoint, Op::Plain] {
+        steps.ormqr(Side::Left, op, reflectors, tau, x)?;
+    }
+    verify::agrees(
+        steps.fetch(x)?.as_ref(),
+        verify::probe,
+        reflectors.rows(),
+        0.0,
+    )
+}
+
 /// `c = Q c`, in several kernels so that downloads can be queued between them. Each works on a copy
 /// of its reflectors, since an ormqr may change them and put them back.
 fn apply_in_panels(steps: &mut Steps, reflectors: OnGpu, tau: OnGpu, c: OnGpu) -> Result<()> {
