@@ -17,6 +17,8 @@ enum Scope {
         is_ours: bool,
     },
     Traced,
+    /// An operation of a client, which may yet make its calls itself.
+    Offered,
 }
 
 thread_local! {
@@ -40,21 +42,31 @@ fn within(scope: Scope, step: impl FnOnce()) -> Scope {
 pub fn is_in_call() -> bool {
     !matches!(
         SCOPE.get(),
-        Scope::Program | Scope::Untraced { is_ours: true, .. }
+        Scope::Program | Scope::Offered | Scope::Untraced { is_ours: true, .. }
     )
 }
 
 /// Runs a call that the trace accounts for.
 pub fn traced(call: impl FnOnce()) {
+    accounted(Scope::Traced, call);
+}
+
+/// Runs an operation that the trace accounts for, as a whole or by the calls that the client makes.
+pub fn offered(operation: impl FnOnce()) {
+    accounted(Scope::Offered, operation);
+}
+
+fn accounted(scope: Scope, call: impl FnOnce()) {
     let start = Instant::now();
-    within(Scope::Traced, call);
+    within(scope, call);
     if let Scope::Untraced { traced, is_ours } = SCOPE.get() {
         let traced = traced + start.elapsed();
         SCOPE.set(Scope::Untraced { traced, is_ours });
     }
 }
 
-/// Runs any other call, and times it if it is the outermost on one of the program's threads. It `is_ours` if it is of a routine that can be offloaded.
+/// Runs any other call, and times it if it is the outermost on one of the program's threads. It
+/// `is_ours` if it is of a routine that can be offloaded.
 pub fn untraced(is_ours: bool, call: impl FnOnce()) -> Option<CallTime> {
     if !matches!(SCOPE.get(), Scope::Program) || dispatch::on_own_thread() {
         call();

@@ -32,7 +32,7 @@ pub fn offer(
     let mut is_answered = false;
     let mut run = || is_answered = run(call, &gufunc, memory, entry, forward);
     if state.settings.report.is_some() {
-        timing::traced(run)
+        timing::offered(run)
     } else {
         run()
     }
@@ -70,7 +70,7 @@ fn run(
         return false;
     }
     if !outcome.is_answered {
-        pass_on(&outcome, Inside::Settled, state, provider, forward);
+        timing::traced(|| pass_on(&outcome, Inside::Settled, state, provider, forward));
     }
     let finish = || {
         if let Some(convention) = gufunc.convention()

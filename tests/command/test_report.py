@@ -192,6 +192,12 @@ def test_a_forecast_allows_for_what_would_keep_a_call_from_the_gpu(no_gpu, tmp_p
     assert forecast(no_gpu, tmp_path, [first, unhindered], 10)["forecast"]["wall_seconds"] < 3
 
 
+def test_the_calls_that_numpys_layer_passes_on_are_the_programs_own(no_gpu):
+    script = "import numpy; x = numpy.random.rand(900, 400); numpy.linalg.eigh(x.T @ x)"
+    text = no_gpu.run(no_gpu.command, "run", "--report", sys.executable, "-c", script, via=None, trace=False).stderr
+    assert {"dsyrk", "dsyevd"} <= set(re.findall(r"^(\w+) +1 ", text, re.MULTILINE)) and "dsytrd" not in text
+
+
 def test_the_gain_that_needs_no_gpu_is_named_and_a_saved_trace_gives_the_same_report(no_gpu):
     script = "x <- matrix(runif(2000 * 300), 2000); d <- dist(x); k <- cor(x); e <- eigen(x[1:300, ])"
     options = ["--profile", "4090", "--save", "saved"]
