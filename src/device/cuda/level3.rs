@@ -204,14 +204,16 @@ impl Blas {
             }
             // SAFETY: the caller vouches for both matrices.
             Kernel::Copy { op, from, to } => unsafe { self.copy(op, from, to) },
-            // SAFETY: likewise.
             Kernel::Add {
                 alpha,
                 op,
                 a,
                 beta,
                 c,
-            } => unsafe { self.add(alpha, op, a, beta, c) },
+            } => {
+                // SAFETY: the caller vouches for both matrices.
+                unsafe { self.add(alpha, op, a, beta, c) }
+            }
             // SAFETY: the caller vouches for both matrices.
             Kernel::CopyTriangle { from, to } => unsafe { self.copy_triangle(from, to, workspace) },
             Kernel::ZeroTriangle { c } => {

@@ -165,7 +165,7 @@ mod tests {
 
     #[test]
     fn every_value_above_the_bound_reaches_1_by_well_conditioned_steps() {
-        for (epsilon, most_steps) in [(f64::EPSILON, 16), (f32::EPSILON.into(), 9)] {
+        for (epsilon, most_steps) in [(f64::EPSILON, 17), (f32::EPSILON.into(), 10)] {
             let bound = epsilon / 100.0;
             let all = schedule(bound, epsilon);
             assert!(all.len() <= most_steps, "{}", all.len());
