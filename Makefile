@@ -15,7 +15,8 @@ HOST_COMMAND = $(if $(filter-out $(HOST_ARCH),$(ARCH)),target/release,$(BUILT))/
 
 BUILD_PACKAGES := gcc libc6-dev libopenblas0
 TEST_PACKAGES := binutils libblas3 liblapack3 libopenblas64-0 libblas-test liblapack-test r-base-core octave python3-numpy python3-scipy \
-  g++ gfortran libblas-dev liblapacke-dev libarmadillo-dev libblis4-serial libopenblas0-openmp musl-tools systemd openmpi-bin scalapack-mpi-test r-cran-mass r-cran-nlme
+  g++ gfortran libblas-dev liblapacke-dev libarmadillo-dev libblis4-serial libopenblas0-openmp musl-tools systemd openmpi-bin scalapack-mpi-test r-cran-mass r-cran-nlme \
+  r-cran-future r-cran-knitr
 ARM64_PACKAGES := binutils qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 LINT_PACKAGES := shellcheck
 

@@ -75,3 +75,24 @@ def odd_programs(compile_c, tmp_path_factory):
     for_musl = tmp_path_factory.mktemp("musl") / "nothing"
     subprocess.run([need("musl-gcc"), "-o", for_musl, TESTS / "programs/nothing.c"], check=True)
     return compile_c("nothing", "-fsanitize=address"), for_musl
+
+
+@pytest.fixture(scope="session")
+def r_tarball(on_gpu, tmp_path_factory):
+    if on_gpu:
+        pytest.skip("packages are tested where they are built")
+    source = REPOSITORY / "r-bindings"
+    if not source.is_dir():
+        pytest.skip("the package's source is not here")
+    need("make")
+    folder = tmp_path_factory.mktemp("r")
+    output_of(need("R"), "CMD", "build", source, cwd=folder)
+    (file,) = folder.iterdir()
+    return file
+
+
+@pytest.fixture(scope="session")
+def r_library(r_tarball, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("library")
+    output_of("R", "CMD", "INSTALL", f"--library={folder}", r_tarball)
+    return folder

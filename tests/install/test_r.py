@@ -3,60 +3,40 @@
 import os
 
 import pytest
-from support.harness import UNCROWDED, need
+from support.harness import UNCROWDED
 from support.packages import REPOSITORY, output_of, table
 from support.pages import marked_mib, need_huge_pages
 
 SOURCE = REPOSITORY / "r-bindings"
 
 
-@pytest.fixture(scope="module")
-def tarball(on_gpu, tmp_path_factory):
-    if on_gpu:
-        pytest.skip("packages are tested where they are built")
-    if not SOURCE.is_dir():
-        pytest.skip("the package's source is not here")
-    need("make")
-    folder = tmp_path_factory.mktemp("r")
-    output_of(need("R"), "CMD", "build", SOURCE, cwd=folder)
-    (file,) = folder.iterdir()
-    return file
-
-
-@pytest.fixture(scope="module")
-def library(tarball, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("library")
-    output_of("R", "CMD", "INSTALL", f"--library={folder}", tarball)
-    return folder
-
-
-def test_r_cmd_check_has_no_remark(tarball, no_gpu, tmp_path):
+def test_r_cmd_check_has_no_remark(r_tarball, no_gpu, tmp_path):
     # An empty repository, or the check asks CRAN about cycles of dependencies.
     (tmp_path / "src/contrib").mkdir(parents=True)
     (tmp_path / "src/contrib/PACKAGES").touch()
     (tmp_path / "profile").write_text(f'options(repos = c(CRAN = "{tmp_path.as_uri()}"))\n')
-    result = no_gpu.run("R", "CMD", "check", "--no-manual", tarball, trace=False, R_PROFILE_USER=tmp_path / "profile")
+    result = no_gpu.run("R", "CMD", "check", "--no-manual", r_tarball, trace=False, R_PROFILE_USER=tmp_path / "profile")
     assert "unable to access" not in result.stdout + result.stderr
     assert "Status: OK" in result.stdout, result.stdout
 
 
-def test_its_version_is_the_librarys(tarball, no_gpu):
-    assert tarball.name == "{}_{}.tar.gz".format(*output_of(no_gpu.command, "--version").split())
+def test_its_version_is_the_librarys(r_tarball, no_gpu):
+    assert r_tarball.name == "{}_{}.tar.gz".format(*output_of(no_gpu.command, "--version").split())
 
 
-def test_without_the_library_it_says_how_to_load_it(library, no_gpu):
-    result = no_gpu.run("Rscript", SOURCE / "tests/control.R", via=None, R_LIBS=library)
+def test_without_the_library_it_says_how_to_load_it(r_library, no_gpu):
+    result = no_gpu.run("Rscript", SOURCE / "tests/control.R", via=None, R_LIBS=r_library)
     assert "need the library" in result.stdout
     assert "offblas run -- R" in result.stderr and "offblas.library" in result.stderr
 
 
-def test_it_needs_nothing_outside_its_folder(tarball):
+def test_it_needs_nothing_outside_its_folder(r_tarball):
     assert not [path for path in SOURCE.rglob("*") if path.is_symlink()]
     assert (SOURCE / "src/offblas.h").read_text() == (REPOSITORY / "ffi/include/offblas.h").read_text()
 
 
 @pytest.mark.parametrize("found_by", ["path", "option"])
-def test_it_loads_the_library_into_a_running_session(library, either, found_by):
+def test_it_loads_the_library_into_a_running_session(r_library, either, found_by):
     script = """x <- matrix(rnorm(3000 * 200), 3000)
         work <- function() list(solve(crossprod(x)), qr(x)$rank, cor(x), t(x) %*% x)
         expected <- work()
@@ -80,7 +60,7 @@ def test_it_loads_the_library_into_a_running_session(library, either, found_by):
         cat(offblas_status()[["layers"]])"""
     option = f"options(offblas.library = '{either.preload}');" * (found_by == "option")
     path = f"{either.folder}:" * (found_by == "path") + os.environ["PATH"]
-    result = either.run("Rscript", "-e", option + script, via=None, R_LIBS=library, PATH=path, **UNCROWDED)
+    result = either.run("Rscript", "-e", option + script, via=None, R_LIBS=r_library, PATH=path, **UNCROWDED)
     assert result.stdout.startswith("R 4.")
     either.assert_routed(result, ["dsyrk", "dgesv", "dqrdc2"])
 
@@ -104,11 +84,11 @@ print(profile, by = c(commandArgs(TRUE), "line")[1])
 """
 
 
-def test_a_profile_has_the_users_lines_and_the_calls_of_workers(library, either, tmp_path):
+def test_a_profile_has_the_users_lines_and_the_calls_of_workers(r_library, either, tmp_path):
     (tmp_path / "job.R").write_text(JOB)
 
     def run(*words):
-        return either.run("Rscript", *words, cwd=tmp_path, trace=False, R_LIBS=library, **UNCROWDED).stdout
+        return either.run("Rscript", *words, cwd=tmp_path, trace=False, R_LIBS=r_library, **UNCROWDED).stdout
 
     where = either.route.upper()
     assert table(run("-e", "source('job.R', keep.source = TRUE)"), "Line", "Function", "Calls", "Where", "Source") == [
@@ -122,37 +102,37 @@ def test_a_profile_has_the_users_lines_and_the_calls_of_workers(library, either,
     assert table(run("job.R", "routine"), "Routine") == [("dgeev",), ("dgemm",), ("dgesdd",), ("dqrls",)]
 
 
-def test_a_cluster_from_before_is_named_until_it_is_stopped(library, no_gpu):
+def test_a_cluster_from_before_is_named_until_it_is_stopped(r_library, no_gpu):
     script = f"""cluster <- parallel::makeCluster(1)
         options(offblas.library = '{no_gpu.preload}'); library(offblas)
         cat(offblas_status()[["idle"]], "\\n")
         parallel::stopCluster(cluster); cluster <- parallel::makeCluster(1)
         cat(offblas_status()[["idle"]]); parallel::stopCluster(cluster)"""
-    result = no_gpu.run("Rscript", "-e", script, via=None, R_LIBS=library)
+    result = no_gpu.run("Rscript", "-e", script, via=None, R_LIBS=r_library)
     before, after = result.stdout.splitlines()
     assert "run without it" in before and "run without it" in result.stderr and after == "no"
 
 
-def test_children_of_any_kind_start_once_it_is_loaded(library, no_gpu, odd_programs):
+def test_children_of_any_kind_start_once_it_is_loaded(r_library, no_gpu, odd_programs):
     script = f"options(offblas.library = '{no_gpu.preload}'); library(offblas); cat(sapply(commandArgs(TRUE), system2))"
-    result = no_gpu.run("Rscript", "-e", script, *odd_programs, via=None, R_LIBS=library)
+    result = no_gpu.run("Rscript", "-e", script, *odd_programs, via=None, R_LIBS=r_library)
     assert (result.stdout, result.stderr) == ("0 0", "")
 
 
-def test_it_names_a_library_that_cannot_be_loaded(library, no_gpu):
+def test_it_names_a_library_that_cannot_be_loaded(r_library, no_gpu):
     script = "options(offblas.library = '/no/such.so'); library(offblas); cat(offblas_loaded())"
-    result = no_gpu.run("Rscript", "-e", script, via=None, R_LIBS=library)
+    result = no_gpu.run("Rscript", "-e", script, via=None, R_LIBS=r_library)
     assert result.stdout == "FALSE" and "cannot load the offblas library: /no/such.so" in result.stderr
 
 
 @pytest.mark.parametrize("via", ["preload", "system", "both"])
-def test_its_own_tests_pass(library, either, via):
-    result = either.run("Rscript", SOURCE / "tests/control.R", via=via, trace=False, R_LIBS=library)
+def test_its_own_tests_pass(r_library, either, via):
+    result = either.run("Rscript", SOURCE / "tests/control.R", via=via, trace=False, R_LIBS=r_library)
     assert result.stdout == "right\n"
     assert len(result.stderr.splitlines()) == result.stderr.count("there is no GPU") == (either.route == "cpu")
 
 
-def test_it_counts_and_plots_offloaded_calls(library, forced):
+def test_it_counts_and_plots_offloaded_calls(r_library, forced):
     script = """library(offblas)
         a <- matrix(1, 300, 300)
         stopifnot(with_offblas_mode("gpu", a %*% a) == 300)
@@ -161,17 +141,17 @@ def test_it_counts_and_plots_offloaded_calls(library, forced):
         cat(identical(timings$offloaded, timings$mode == "gpu"), with_offblas_mode("gpu", offblas_explain("dgemm", 99))$route)
         pdf("plot.pdf", compress = FALSE, useKerning = FALSE)
         plot(timings)"""
-    result = forced.run("Rscript", "-e", script, R_LIBS=library, OFFBLAS_MODE="auto")
+    result = forced.run("Rscript", "-e", script, R_LIBS=r_library, OFFBLAS_MODE="auto")
     assert result.stdout == "dgemm 0 1 TRUE TRUE gpu"
     drawn = (result.cwd / "plot.pdf").read_bytes()
     assert all(b"(%s)" % label in drawn for label in (b"product", b"svd", b"cpu", b"gpu", b"offloaded"))
 
 
 @pytest.mark.parametrize("setting", ["auto", "off"])
-def test_loading_it_puts_large_vectors_on_huge_pages(library, no_gpu, setting):
+def test_loading_it_puts_large_vectors_on_huge_pages(r_library, no_gpu, setting):
     need_huge_pages()
     script = 'library(offblas); x <- runif(1e7); writeLines(readLines("/proc/self/smaps"))'
     result = no_gpu.run(
-        "Rscript", "-e", script, via="system", R_LIBS=library, GLIBC_TUNABLES="", OFFBLAS_HUGE_PAGES=setting
+        "Rscript", "-e", script, via="system", R_LIBS=r_library, GLIBC_TUNABLES="", OFFBLAS_HUGE_PAGES=setting
     )
     assert (marked_mib(result.stdout) >= 76) == (setting == "auto")
