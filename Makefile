@@ -62,7 +62,8 @@ install: $(BUILT)/offblas
 	ln -sf liboffblas_system.so "$(ROOT)/lib/offblas/liblapack.so.3"
 	install -D -m 644 -t "$(ROOT)/include" ffi/include/offblas.h
 	install -D -m 644 -t "$(ROOT)/share/doc/offblas" README.md CHANGELOG.md LICENSE-*
-	install -D -m 644 -t "$(ROOT)/share/doc/offblas/docs" docs/*
+	install -D -m 644 -t "$(ROOT)/share/doc/offblas/docs" docs/*.*
+	install -D -m 644 -t "$(ROOT)/share/doc/offblas/docs/guides" docs/guides/*
 	$(call install-manual,man,share/man/man1/offblas.1)
 	$(call install-manual,bash,share/bash-completion/completions/offblas)
 	$(call install-manual,zsh,$(ZSH_COMPLETIONS)/_offblas)
