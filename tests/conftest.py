@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.harness import TESTS, Build
-from support.mocks import compile_library
+from support.mocks import compile_library, install, make_wheels
 from support.native import Native
 from support.outcomes import Outcomes
 
@@ -103,4 +103,15 @@ def mocked(request, on_gpu, tmp_path, tmp_path_factory):
         pytest.skip("this machine's own toolkit would be found")
     compile_library(tmp_path / "driver", "libcuda.so.1", "mock_driver")
     variables = {"LD_LIBRARY_PATH": str(tmp_path / "driver"), "OFFBLAS_MODE": "gpu"}
+    # A toolkit that the user has installed would come before a mock.
+    variables["XDG_DATA_HOME"] = str(tmp_path / "data")
     return Build(request.config.getoption("--release"), tmp_path_factory, "gpu", **variables)
+
+
+@pytest.fixture(scope="session")
+def mock_wheels(tmp_path_factory):
+    """A folder of wheels for CUDA 12 and 13, laid out as NVIDIA's are."""
+    folder = tmp_path_factory.mktemp("toolkits")
+    install(12, folder / "12/nvidia/cublas/lib", folder / "12/nvidia/cusolver/lib")
+    install(13, folder / "13/nvidia/cu13/lib", folder / "13/nvidia/cu13/lib")
+    return make_wheels(folder / "wheels", {12: folder / "12", 13: folder / "13"})

@@ -3,6 +3,7 @@
 mod bench;
 mod calibrate;
 mod config;
+mod cuda;
 mod doctor;
 mod explain;
 mod gpu_timer;
@@ -25,6 +26,9 @@ enum Command {
     Run(run::Options),
     /// Check the GPU, the libraries and the clients, and say how to mend what is wrong
     Doctor(doctor::Options),
+    /// Install NVIDIA's cuBLAS and cuSOLVER without root, or remove them again
+    #[command(subcommand)]
+    Cuda(cuda::Action),
     /// Measure this machine, in under a minute, for the cost model
     Calibrate(calibrate::Options),
     /// Say where a call would run, and why
@@ -53,6 +57,7 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(options) => run::run(&options),
         Command::Doctor(options) => doctor::run(&options),
+        Command::Cuda(action) => cuda::run(&action),
         Command::Calibrate(options) => calibrate::run(&options),
         Command::Explain(options) => explain::run(&options),
         Command::Report(options) => report::run(&options),

@@ -32,28 +32,7 @@ fn man_page(command: clap::Command, text: &mut Vec<u8>) -> std::io::Result<()> {
     page.render_name_section(text)?;
     page.render_synopsis_section(text)?;
     page.render_description_section(text)?;
-    for subcommand in command
-        .get_subcommands()
-        .filter(|subcommand| !subcommand.is_hide_set())
-    {
-        let page = clap_mangen::Man::new(
-            subcommand
-                .clone()
-                .bin_name(format!("offblas {}", subcommand.get_name())),
-        );
-        let mut sections = Vec::new();
-        page.render_synopsis_section(&mut sections)?;
-        page.render_description_section(&mut sections)?;
-        page.render_options_section(&mut sections)?;
-        writeln!(text, ".SH {}", subcommand.get_name().to_uppercase())?;
-        for line in String::from_utf8_lossy(&sections).lines() {
-            writeln!(
-                text,
-                "{}",
-                if line.starts_with(".SH") { ".PP" } else { line }
-            )?;
-        }
-    }
+    subcommand_sections(&command, "", text)?;
     writeln!(text, ".SH ENVIRONMENT")?;
     for keyword in offblas_core::config::KEYWORDS {
         let meaning = keyword.meaning.replace('`', "");
@@ -62,6 +41,35 @@ fn man_page(command: clap::Command, text: &mut Vec<u8>) -> std::io::Result<()> {
             ".TP\n.B OFFBLAS_{}\nTakes {}. {meaning}",
             keyword.name, keyword.takes
         )?;
+    }
+    Ok(())
+}
+
+/// `words` are those that lead from `offblas` to `command`, each with a space after it.
+fn subcommand_sections(
+    command: &clap::Command,
+    words: &str,
+    text: &mut Vec<u8>,
+) -> std::io::Result<()> {
+    for subcommand in command
+        .get_subcommands()
+        .filter(|subcommand| !subcommand.is_hide_set())
+    {
+        let name = format!("{words}{}", subcommand.get_name());
+        if subcommand.has_subcommands() {
+            subcommand_sections(subcommand, &format!("{name} "), text)?;
+            continue;
+        }
+        let page = clap_mangen::Man::new(subcommand.clone().bin_name(format!("offblas {name}")));
+        let mut sections = Vec::new();
+        page.render_synopsis_section(&mut sections)?;
+        page.render_description_section(&mut sections)?;
+        page.render_options_section(&mut sections)?;
+        writeln!(text, ".SH {}", name.to_uppercase())?;
+        for line in String::from_utf8_lossy(&sections).lines() {
+            let line = if line.starts_with(".SH") { ".PP" } else { line };
+            writeln!(text, "{line}")?;
+        }
     }
     Ok(())
 }

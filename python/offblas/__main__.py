@@ -8,7 +8,9 @@ import sys
 from pathlib import Path
 from typing import Mapping, NoReturn
 
-COMMANDS = ("run", "doctor", "calibrate", "explain", "report", "routines", "config", "library", "bench", "help")
+COMMANDS = (
+    "run", "doctor", "cuda", "calibrate", "explain", "report", "routines", "config", "library", "bench", "help",
+)
 QUESTIONS = ("-h", "--help", "-V", "--version")
 # The options of `offblas run`, each with the number of its values.
 RUN_OPTIONS = {"--report": 0, "--inner": 0, "--profile": 1, "--json": 1, "--save": 1, "--p2p": 1}

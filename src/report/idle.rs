@@ -25,7 +25,7 @@ pub fn advice(reason: Reason) -> Option<&'static str> {
         Untracked => {
             "A matrix that is used again cannot stay on the GPU, because writes to it cannot be \
              tracked. That needs Linux 6.7 and the system call userfaultfd. Under a seccomp filter \
-             that allows it, also set RESIDENCY=on."
+             that allows it, also set RESIDENCY=on. docs/containers.md has a recipe for Docker."
         }
         Busy => "The GPU was busy with the calls of other threads or workers. Use fewer of them.",
         Full => "Other processes have filled the GPU's memory. Use fewer workers.",

@@ -112,7 +112,7 @@ def test_doctor_names_a_slow_cpu_library_and_the_remedy(no_gpu):
         ({"EMULATED_BOARD": "geforce"}, r"ok +doubles +emulated; dgemm of order 4096 is predicted at [\d.]+ times"),
         (
             {"EMULATED_BOARD": "geforce", "EMULATED_CUDA": 12},
-            r"note +doubles +not emulated.*\n.*pip install .* [\d.]+ times",
+            r"note +doubles +not emulated.*\n.*offblas cuda install.* [\d.]+ times",
         ),
         ({"EMULATED_BOARD": "nano"}, r"ok +doubles +not emulated, since that takes compute capability 8"),
     ],

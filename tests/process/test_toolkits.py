@@ -163,9 +163,9 @@ def test_the_newest_toolkit_that_the_driver_can_run(mocked, guest, tmp_path):
         found = findings(mocked, MOCK_DRIVER=driver)
         assert f"libcublas.so{blas}" in found["cuBLAS"][1] and f"libcusolver.so{solver}" in found["cuSOLVER"][1]
     level, text = findings(mocked, MOCK_DRIVER=11040)["cuBLAS"]
-    assert level == "PROBLEM" and "update the driver or install CUDA 11" in text
+    assert level == "PROBLEM" and "the driver runs CUDA 11 and the only cuBLAS is for CUDA 13" in text
     result = mocked.run(guest, "sizes", 100, 100, MOCK_DRIVER=11040)
-    assert result.trace == {Line("dgemm", "cpu", "no-gpu"): 2} and result.stderr.count("update the driver") == 1
+    assert result.trace == {Line("dgemm", "cpu", "no-gpu"): 2} and result.stderr.count("install CUDA 11") == 1
 
 
 def test_a_toolkit_beside_the_program_counts_only_in_a_prefix(mocked, guest, tmp_path):

@@ -4,6 +4,7 @@ use super::Finding;
 use crate::machine::Here;
 use offblas_core::config::{Choice, Mode, Settings};
 use offblas_core::cost::{self, GpuRates, Gpus, Machine};
+use offblas_core::device::cuda::installed;
 use offblas_core::device::{Attributes, Obstacle};
 use offblas_core::routines::example::Example;
 
@@ -19,7 +20,7 @@ fn speed_up(machine: &Machine, settings: &Settings) -> Option<f64> {
 
 /// Why doubles are not emulated, and what would change that.
 fn cause_and_remedy(obstacle: Obstacle, gpu: &Attributes) -> (String, Option<String>) {
-    let wheels = "pip install 'cuda-toolkit[cublas,cusolver,cusparse,nvjitlink]>=13.2,<14'";
+    let install = installed::advice(13);
     let (cause, remedy) = match obstacle {
         Obstacle::OldGpu => ("that takes compute capability 8 or more", None),
         Obstacle::TensorMemory => (
@@ -33,12 +34,12 @@ fn cause_and_remedy(obstacle: Obstacle, gpu: &Attributes) -> (String, Option<Str
         Obstacle::OldDriver => (
             "the driver cannot run CUDA 13",
             Some(format!(
-                "install NVIDIA's driver 580 or newer, and then CUDA 13's toolkit or {wheels}"
+                "install NVIDIA's driver 580 or newer, and then {install}"
             )),
         ),
         Obstacle::OldLibrary => (
             "that takes the cuBLAS of CUDA 13.0 update 2 or newer",
-            Some(format!("install a newer CUDA toolkit, or {wheels}")),
+            Some(install),
         ),
         Obstacle::Variable(name) => {
             return (format!("{name} is set"), Some(format!("unset {name}")));

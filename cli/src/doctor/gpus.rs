@@ -3,23 +3,10 @@
 use super::Finding;
 use crate::machine::Here;
 use crate::units;
-use offblas_core::device::cuda::loader;
+use offblas_core::device::cuda::{installed, loader};
 use offblas_core::device::{self, Attributes, Error};
 use offblas_core::dispatch::GpuSet;
 use offblas_core::loader::Library;
-
-/// NVIDIA's `cuda-toolkit` pins versions that go together, which the libraries' own wheels do not.
-fn wheels(major: u32) -> String {
-    let extras = if major >= 12 {
-        "cublas,cusolver,cusparse,nvjitlink"
-    } else {
-        "cublas,cusolver"
-    };
-    format!(
-        "or pip install 'cuda-toolkit[{extras}]=={}.*'",
-        major.max(11)
-    )
-}
 
 fn file(library: Library, symbol: &str) -> String {
     let path = library
@@ -46,12 +33,11 @@ pub fn libraries(here: &Here) -> Vec<Finding> {
     let toolkit = match loader::toolkit_for(capability) {
         Ok(toolkit) => toolkit,
         Err(error) => {
-            let major = major.min(loader::newest_major_for(capability));
-            let remedy = format!(
-                "install a CUDA toolkit of version {major} or older, {}",
-                wheels(major)
-            );
-            return vec![driver, Finding::problem("cuBLAS", error, remedy)];
+            let text = error.to_string();
+            let (cause, remedy) = text
+                .rsplit_once(loader::REMEDY_SEPARATOR)
+                .unwrap_or((&text, "see whether nvidia-smi works"));
+            return vec![driver, Finding::problem("cuBLAS", cause, remedy)];
         }
     };
     let blas = Finding::fine(
@@ -83,11 +69,7 @@ pub fn libraries(here: &Here) -> Vec<Finding> {
             format_args!(
                 "LAPACK stays on the CPU, for lack of one that goes with this cuBLAS: {error}"
             ),
-            format_args!(
-                "install cuSOLVER and cuSPARSE for CUDA {}, {}",
-                toolkit.major,
-                wheels(toolkit.major)
-            ),
+            installed::advice(major.min(loader::newest_major_for(capability))),
         ),
     };
     vec![driver, blas, solver]

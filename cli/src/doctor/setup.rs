@@ -102,7 +102,7 @@ pub fn residency(here: &Here, settings: &Settings) -> Vec<Finding> {
                 "residency",
                 format_args!("every call sends its matrices to the GPU again, because {cause}"),
                 "use Linux 6.7 or later; under seccomp, have the filter allow userfaultfd \
-                 and set RESIDENCY to on",
+                 and set RESIDENCY to on, as docs/containers.md shows",
             ),
             Ok(()) if is_integrated => Finding::fine(
                 "residency",

@@ -1,23 +1,24 @@
 //! Chooses NVIDIA's libraries: the newest cuBLAS that the driver and the GPUs can run in the first
 //! place that has one, and the cuSOLVER of the same toolkit.
 
-use super::libraries;
 use super::places::{self, Place};
 use super::symbols::output;
+use super::{installed, libraries};
 use crate::device::{Error, Result};
 use crate::loader::Library;
 use cudarc::driver::sys as cu;
 use std::sync::OnceLock;
 
 /// Each major version of CUDA, which is cuBLAS's too, with the sonames that its cuSOLVER has had.
-const MAJORS: [(u32, &[u32]); 4] = [(13, &[12]), (12, &[11]), (11, &[11, 10]), (10, &[10])];
+pub(super) const MAJORS: [(u32, &[u32]); 4] =
+    [(13, &[12]), (12, &[11]), (11, &[11, 10]), (10, &[10])];
 
 static TOOLKIT: OnceLock<Result<Toolkit>> = OnceLock::new();
 
 pub struct Toolkit {
     pub major: u32,
     pub blas: Library,
-    place: Place,
+    pub(super) place: Place,
 }
 
 /// A fork may leave the cell locked, but a forked child loads no library.
@@ -45,6 +46,23 @@ pub fn newest_major_for(capability: (u32, u32)) -> u32 {
     }
 }
 
+/// A library, or the loader's complaint.
+type Opened = std::result::Result<Library, String>;
+
+pub(super) fn blas_in(place: &Place, major: u32) -> Option<Opened> {
+    place.open(("cublas", major), &[("cublasLt", major)])
+}
+
+/// Opens, one at a time, each cuSOLVER here that may go with this major version of CUDA.
+pub(super) fn solvers_in(place: Place, major: u32) -> impl Iterator<Item = Opened> {
+    let needs = [("nvJitLink", major), ("cusparse", major.min(12))];
+    MAJORS
+        .into_iter()
+        .filter(move |&(known, _)| known == major)
+        .flat_map(|(_, sonames)| sonames)
+        .filter_map(move |&soname| place.open(("cusolver", soname), &needs))
+}
+
 /// The first call decides, for the whole process.
 pub fn toolkit_for(capability: (u32, u32)) -> Result<&'static Toolkit> {
     once(&TOOLKIT, || {
@@ -58,7 +76,7 @@ pub fn toolkit_for(capability: (u32, u32)) -> Result<&'static Toolkit> {
                     .into_iter()
                     .filter(|&(major, _)| (major <= by_driver.min(by_gpu)) == runnable);
                 majors.find_map(|(major, _)| {
-                    let opened = place.open(("cublas", major), &[("cublasLt", major)])?;
+                    let opened = blas_in(place, major)?;
                     let blas = opened.map_err(|error| broken.get_or_insert(error)).ok()?;
                     Some(Toolkit {
                         major,
@@ -73,30 +91,30 @@ pub fn toolkit_for(capability: (u32, u32)) -> Result<&'static Toolkit> {
             return Ok(toolkit);
         }
         let unrunnable = find(false).map(|toolkit| toolkit.major);
-        Err(Error::Failed(match broken {
+        let cause = match broken {
             Some(error) => format!("cuBLAS cannot be loaded: {error}"),
             None => why_none_runs(unrunnable, by_driver, capability),
-        }))
+        };
+        let remedy = installed::advice(by_driver.min(by_gpu));
+        Err(Error::Failed(format!("{cause}{REMEDY_SEPARATOR}{remedy}")))
     })
 }
 
+/// Stands between the cause and the remedy in an error of [`toolkit_for`].
+pub const REMEDY_SEPARATOR: &str = "; ";
+
 /// `found` is the major version of a cuBLAS that the driver or the GPU cannot run.
 fn why_none_runs(found: Option<u32>, by_driver: u32, capability: (u32, u32)) -> String {
-    let by_gpu = newest_major_for(capability);
     let (high, low) = capability;
     match found {
-        Some(major) if major > by_gpu => format!(
+        Some(major) if major > newest_major_for(capability) => format!(
             "the only cuBLAS is for CUDA {major}, which does not support a GPU of compute \
-             capability {high}.{low}; install CUDA {}",
-            by_gpu.min(by_driver)
+             capability {high}.{low}"
         ),
-        Some(major) => format!(
-            "the driver runs CUDA {by_driver} and the only cuBLAS is for CUDA {major}; \
-             update the driver or install CUDA {by_driver}"
-        ),
-        None => "cuBLAS was not found; install the CUDA toolkit or add its folder to \
-                 LD_LIBRARY_PATH"
-            .to_owned(),
+        Some(major) => {
+            format!("the driver runs CUDA {by_driver} and the only cuBLAS is for CUDA {major}")
+        }
+        None => "cuBLAS was not found".to_owned(),
     }
 }
 
@@ -114,26 +132,14 @@ pub fn solver() -> Result<Library> {
     static CELL: OnceLock<Result<Library>> = OnceLock::new();
     once(&CELL, || {
         let toolkit = toolkit()?;
-        let sonames = MAJORS
-            .into_iter()
-            .filter(|&(major, _)| major == toolkit.major)
-            .flat_map(|(_, sonames)| sonames);
         // CUDA 11's and 12's share a soname, and differ in the cuBLAS that they bring in.
         let entry = |library: Library| library.any_symbol("cublasCreate_v2");
         let belongs = |solver: &Library| {
             entry(*solver).is_none_or(|found| Some(found) == entry(toolkit.blas))
         };
-        let needs = &[
-            ("nvJitLink", toolkit.major),
-            ("cusparse", toolkit.major.min(12)),
-        ];
         let places = [toolkit.place.clone()].into_iter().chain(places::all());
         let mut broken = None;
-        let opened = places.flat_map(|place| {
-            sonames
-                .clone()
-                .filter_map(move |&n| place.open(("cusolver", n), needs))
-        });
+        let opened = places.flat_map(|place| solvers_in(place, toolkit.major));
         let found = opened
             .filter_map(|solver| solver.map_err(|error| broken.get_or_insert(error)).ok())
             .find(belongs);

@@ -10,6 +10,7 @@ mod defects;
 mod dense;
 mod emulation;
 mod factor;
+pub mod installed;
 mod large;
 mod level2;
 mod level3;

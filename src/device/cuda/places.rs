@@ -1,5 +1,6 @@
 //! Where a CUDA toolkit may be.
 
+use super::installed;
 use crate::config::Environment;
 use crate::loader::Library;
 use std::path::{Path, PathBuf};
@@ -46,6 +47,10 @@ impl Place {
         }
     }
 
+    pub fn is_in_python(&self) -> bool {
+        matches!(self, Self::Wheels(root) if root.ancestors().any(is_site))
+    }
+
     fn file(&self, library: Soname) -> Option<String> {
         let folders = match self {
             // Up to CUDA 12 each library has a folder, which cuBLASLt shares; from 13 the toolkit
@@ -71,8 +76,8 @@ fn file_name((name, version): Soname) -> String {
     format!("lib{name}.so.{version}")
 }
 
-/// In order of preference. A Python program's wheels come early because the first library of a
-/// soname serves the whole process, and a PyTorch that is imported later needs its own.
+/// In order of preference. The program's own environment comes early because the first library of
+/// a soname serves the whole process, and a PyTorch that is imported later needs its own.
 pub fn all() -> Vec<Place> {
     let environment = Environment::of_process();
     let variable = |name| environment.path_in(name);
@@ -83,14 +88,15 @@ pub fn all() -> Vec<Place> {
         .parent()
         .filter(|folder| folder.ends_with("bin"))
         .and_then(Path::parent)
+        .filter(|_| !environment.privileged)
         .map(Path::to_owned);
     let prefixes = [
         variable("VIRTUAL_ENV"),
         variable("CONDA_PREFIX"),
-        own_prefix.filter(|_| !environment.privileged),
+        own_prefix.clone(),
     ];
     let prefixes = || prefixes.iter().flatten();
-    let installed = prefixes().flat_map(|prefix| entries(&prefix.join("lib"), "python"));
+    let pythons = prefixes().flat_map(|prefix| entries(&prefix.join("lib"), "python"));
     let toolkits = [
         variable("CUDA_HOME"),
         variable("CUDA_PATH"),
@@ -108,20 +114,23 @@ pub fn all() -> Vec<Place> {
             .into_iter()
             .map(|site| Place::Wheels(site.join("nvidia"))),
     );
+    places.extend(own_prefix.map(|prefix| Place::Folder(prefix.join("lib"))));
+    places.extend(installed::places(&environment));
     places.push(Place::LoaderPath);
-    places.extend(installed.map(|python| Place::Wheels(python.join("site-packages/nvidia"))));
+    places.extend(pythons.map(|python| Place::Wheels(python.join("site-packages/nvidia"))));
     places.extend(prefixes().map(|prefix| Place::Folder(prefix.join("lib"))));
     places.extend(toolkits.map(|toolkit| Place::Folder(toolkit.join("lib64"))));
     places
 }
 
+fn is_site(folder: &Path) -> bool {
+    folder.ends_with("site-packages") || folder.ends_with("dist-packages")
+}
+
 /// The Python environments from which this process has loaded code.
 fn loaded_sites() -> Vec<PathBuf> {
-    let is_site =
-        |folder: &&Path| folder.ends_with("site-packages") || folder.ends_with("dist-packages");
-    let mut sites: Vec<PathBuf> = Library::loaded_paths()
-        .filter_map(|path| path.ancestors().find(is_site).map(Path::to_owned))
-        .collect();
+    let site_of = |path: PathBuf| Some(path.ancestors().find(|folder| is_site(folder))?.to_owned());
+    let mut sites: Vec<PathBuf> = Library::loaded_paths().filter_map(site_of).collect();
     sites.sort();
     sites.dedup();
     sites
