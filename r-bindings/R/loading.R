@@ -1,10 +1,3 @@
-how_to_load <- paste(
-  "The offblas library was not found. Install offblas so that its command is on the PATH or in ~/.local/bin,",
-  "or name liboffblas.so in options(offblas.library = ), and then call offblas_enable().",
-  "You can also start R with `offblas run -- R`.",
-  sep = "\n"
-)
-
 # The file that this package has loaded, why it could not load one, and each variable that it has set, with its value
 # before and after.
 state <- new.env()
@@ -22,21 +15,15 @@ state$changed <- list()
 }
 
 need_library <- function() {
-  if (!offblas_loaded()) stop(how_to_load, call. = FALSE)
+  if (!offblas_loaded()) stop("the offblas library is not loaded; offblas_enable() loads it", call. = FALSE)
 }
 
+own_file <- function(...) system.file(..., package = "offblas", mustWork = TRUE)
+
 find_library <- function() {
-  named <- getOption("offblas.library")
-  if (!is.null(named)) {
-    if (!is.character(named) || length(named) != 1) stop("the option offblas.library must be one path", call. = FALSE)
-    return(normalizePath(named, mustWork = FALSE))
-  }
-  # RStudio does not read the shell's profile, which is what puts this folder on the PATH.
-  commands <- Filter(file.exists, c(Sys.which("offblas"), path.expand("~/.local/bin/offblas")))
-  if (length(commands) == 0) stop(how_to_load, call. = FALSE)
-  path <- suppressWarnings(system2(commands[[1]], "library", stdout = TRUE, stderr = TRUE))
-  if (!is.null(attr(path, "status"))) stop("`", commands[[1]], " library` failed: ", path[1], call. = FALSE)
-  path[length(path)]
+  path <- getOption("offblas.library", own_file("lib", "liboffblas.so"))
+  if (!is.character(path) || length(path) != 1) stop("the option offblas.library must be one path", call. = FALSE)
+  normalizePath(path, mustWork = FALSE)
 }
 
 preload_in_workers <- function(path) {

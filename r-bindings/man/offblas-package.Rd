@@ -9,8 +9,8 @@ decompositions and model fits run on an NVIDIA GPU where that is faster, and on 
 it is.
 }
 \details{
-The package needs the offblas library, which is installed separately. \code{\link{offblas_enable}} says how it is
-found, and \code{\link{offblas_disable}} switches it off again.
+A GPU also needs NVIDIA's driver and libraries. \code{\link{offblas_install_cuda}} installs the libraries, and
+\code{\link{offblas_command}("doctor")} checks the set-up. \code{\link{offblas_disable}} switches offblas off again.
 
 \code{\link{offblas_status}} shows its state, \code{\link{offblas_counters}} shows where calls ran, and
 \code{\link{offblas_explain}} says where one would run. \code{\link{with_offblas_mode}} chooses the side for one

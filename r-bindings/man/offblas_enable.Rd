@@ -15,8 +15,7 @@ offblas_disable()
     until \code{offblas_disable}.}
 }
 \details{
-The library is the file that \code{options(offblas.library = )} names. Without that option, it is the one that belongs
-to the \command{offblas} command on the \env{PATH}, or else in \file{~/.local/bin}.
+The library is the one that this package carries, unless \code{options(offblas.library = )} names another file.
 
 Workers that are started afterwards, such as those of \code{parallel::makeCluster}, inherit the library through the
 variable \env{LD_PRELOAD}. \code{offblas_disable} puts that variable back as it was. Workers that are running already

@@ -1,5 +1,5 @@
-/* Calls the control API of whichever offblas library this process has. Nothing is linked, so the
-   package installs without one. */
+/* Calls the control API of whichever offblas library this process has. Nothing is linked, since that may
+   be another one than the package's own. */
 #define _GNU_SOURCE
 #define R_NO_REMAP
 #include <R_ext/Rdynload.h>

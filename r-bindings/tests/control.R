@@ -1,18 +1,9 @@
-# Runs with or without the library, and with or without a GPU.
+# Runs with or without a GPU.
 library(offblas)
 error_of <- function(expr) tryCatch({
   expr
   "no error"
 }, error = conditionMessage)
-
-if (!offblas_loaded()) {
-  messages <- c(error_of(offblas_status()), error_of(offblas_counters()), error_of(offblas_reset_counters()),
-                error_of(offblas_explain("dgemm", 9)), error_of(with_offblas_mode("cpu", 1)),
-                error_of(offblas_benchmark()))
-  stopifnot(grepl("offblas run -- R", messages, fixed = TRUE))
-  cat("skipped: the tests that need the library\n")
-  quit()
-}
 
 mode <- offblas_status()[["mode"]]
 stopifnot(

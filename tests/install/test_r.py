@@ -1,42 +1,65 @@
 """The R package, on the build under test."""
 
 import os
+import sys
+import tomllib
 
 import pytest
-from support.harness import UNCROWDED
-from support.packages import REPOSITORY, output_of, table
+from support.harness import OFFLOADED, UNCROWDED, need
+from support.packages import REPOSITORY, output_of, remarks_of_cran_check, table
 from support.pages import marked_mib, need_huge_pages
 
 SOURCE = REPOSITORY / "r-bindings"
 
 
-def test_r_cmd_check_has_no_remark(r_tarball, no_gpu, tmp_path):
-    # An empty repository, or the check asks CRAN about cycles of dependencies.
-    (tmp_path / "src/contrib").mkdir(parents=True)
-    (tmp_path / "src/contrib/PACKAGES").touch()
-    (tmp_path / "profile").write_text(f'options(repos = c(CRAN = "{tmp_path.as_uri()}"))\n')
-    result = no_gpu.run("R", "CMD", "check", "--no-manual", r_tarball, trace=False, R_PROFILE_USER=tmp_path / "profile")
-    assert "unable to access" not in result.stdout + result.stderr
-    assert "Status: OK" in result.stdout, result.stdout
+def test_r_cmd_check_has_no_remark(r_tarball, no_gpu):
+    assert remarks_of_cran_check(no_gpu, r_tarball) == []
 
 
-def test_its_version_is_the_librarys(r_tarball, no_gpu):
-    assert r_tarball.name == "{}_{}.tar.gz".format(*output_of(no_gpu.command, "--version").split())
+def test_its_versions_are_the_projects(r_tarball, no_gpu):
+    version = output_of(no_gpu.command, "--version").split()[1]
+    rust = tomllib.loads((REPOSITORY / "Cargo.toml").read_text())["workspace"]["package"]["rust-version"]
+    description = (SOURCE / "DESCRIPTION").read_text()
+    assert r_tarball.name == f"offblas_{version}.tar.gz"
+    assert f"Version: {version}\n" in description and f"rustc (>= {rust})" in description, "run make docs"
 
 
-def test_without_the_library_it_says_how_to_load_it(r_library, no_gpu):
-    result = no_gpu.run("Rscript", SOURCE / "tests/control.R", via=None, R_LIBS=r_library)
-    assert "need the library" in result.stdout
-    assert "offblas run -- R" in result.stderr and "offblas.library" in result.stderr
-
-
-def test_it_needs_nothing_outside_its_folder(r_tarball):
-    assert not [path for path in SOURCE.rglob("*") if path.is_symlink()]
+def test_its_header_is_the_librarys():
     assert (SOURCE / "src/offblas.h").read_text() == (REPOSITORY / "ffi/include/offblas.h").read_text()
 
 
-@pytest.mark.parametrize("found_by", ["path", "option"])
-def test_it_loads_the_library_into_a_running_session(r_library, either, found_by):
+def test_from_a_clone_without_rust_it_says_how_to_go_on(no_gpu, tmp_path):
+    (tmp_path / "cargo").write_text("#!/bin/sh\necho cargo 1.63.0\n")
+    (tmp_path / "cargo").chmod(0o755)
+    words = need("R"), "CMD", "INSTALL", f"--library={tmp_path}", SOURCE
+    result = no_gpu.run(*words, via=None, status=1, PATH=f"{tmp_path}:{os.environ['PATH']}")
+    assert "has 1.63.0: get it from https://rustup.rs" in result.stderr and "installs without Rust" in result.stderr
+
+
+def test_it_installs_cuda_once_it_is_told_to(r_library, mocked, mock_wheels, tmp_path):
+    variables = {"R_LIBS": r_library, "PIP_NO_INDEX": 1, "PIP_FIND_LINKS": mock_wheels}
+
+    def session(*lines):
+        (tmp_path / "typed").write_text("\n".join(["library(offblas)", *lines, ""]))
+        with (tmp_path / "typed").open() as stdin:
+            return mocked.run("R", "--interactive", "--vanilla", "--no-readline", via=None, stdin=stdin, **variables)
+
+    install = f"offblas_install_cuda(python = {sys.executable!r})"
+    declined = session(install, "n")
+    assert "0.9 GB" in declined.stdout and "Nothing was downloaded" in declined.stderr
+    assert not (tmp_path / "data").exists()
+    assert "Installed" in session(install, "y").stdout
+    product = "stopifnot(matrix(1, 99, 99) %*% matrix(1, 99, 99) == 99)"
+    assert session(product, "offblas_remove_cuda()").trace == {OFFLOADED: 1}
+    assert "offblas_install_cuda()" in session(product).stderr
+
+
+def test_the_commands_arguments_stay_text(r_library, no_gpu):
+    script = "cat(offblas::offblas_command('run', '--', 'sh', '-c', 'echo \"$0\"; exit 3', '$(id); `id` *'))"
+    assert no_gpu.run("Rscript", "-e", script, via=None, R_LIBS=r_library).stdout == "$(id); `id` *\n3"
+
+
+def test_it_loads_the_library_into_a_running_session(r_library, either):
     script = """x <- matrix(rnorm(3000 * 200), 3000)
         work <- function() list(solve(crossprod(x)), qr(x)$rank, cor(x), t(x) %*% x)
         expected <- work()
@@ -58,9 +81,8 @@ def test_it_loads_the_library_into_a_running_session(r_library, either, found_by
         offblas_enable()
         stopifnot("dgesv" %in% routines())
         cat(offblas_status()[["layers"]])"""
-    option = f"options(offblas.library = '{either.preload}');" * (found_by == "option")
-    path = f"{either.folder}:" * (found_by == "path") + os.environ["PATH"]
-    result = either.run("Rscript", "-e", option + script, via=None, R_LIBS=r_library, PATH=path, **UNCROWDED)
+    option = f"options(offblas.library = '{either.preload}');" * either.is_emulated
+    result = either.run("Rscript", "-e", option + script, via=None, R_LIBS=r_library, **UNCROWDED)
     assert result.stdout.startswith("R 4.")
     either.assert_routed(result, ["dsyrk", "dgesv", "dqrdc2"])
 
@@ -103,8 +125,8 @@ def test_a_profile_has_the_users_lines_and_the_calls_of_workers(r_library, eithe
 
 
 def test_a_cluster_from_before_is_named_until_it_is_stopped(r_library, no_gpu):
-    script = f"""cluster <- parallel::makeCluster(1)
-        options(offblas.library = '{no_gpu.preload}'); library(offblas)
+    script = """cluster <- parallel::makeCluster(1)
+        library(offblas)
         cat(offblas_status()[["idle"]], "\\n")
         parallel::stopCluster(cluster); cluster <- parallel::makeCluster(1)
         cat(offblas_status()[["idle"]]); parallel::stopCluster(cluster)"""
@@ -114,7 +136,7 @@ def test_a_cluster_from_before_is_named_until_it_is_stopped(r_library, no_gpu):
 
 
 def test_children_of_any_kind_start_once_it_is_loaded(r_library, no_gpu, odd_programs):
-    script = f"options(offblas.library = '{no_gpu.preload}'); library(offblas); cat(sapply(commandArgs(TRUE), system2))"
+    script = "library(offblas); cat(sapply(commandArgs(TRUE), system2))"
     result = no_gpu.run("Rscript", "-e", script, *odd_programs, via=None, R_LIBS=r_library)
     assert (result.stdout, result.stderr) == ("0 0", "")
 

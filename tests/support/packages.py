@@ -1,5 +1,6 @@
 """Runs the tools that build and install packages."""
 
+import os
 import re
 import signal
 import subprocess
@@ -17,6 +18,13 @@ def output_of(*command, **options):
     result = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False, **options)
     assert result.returncode == 0, f"{command}\n{result.stdout[-3000:]}{result.stderr[-3000:]}"
     return result.stdout
+
+
+def from_conda(prefix, *packages):
+    """Installs builds that run on glibc 2.28."""
+    options = ["--quiet", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"]
+    output_of(need("micromamba"), "create", *options, *packages, env=os.environ | {"CONDA_OVERRIDE_GLIBC": "2.28"})
+    return prefix
 
 
 class Overlay:
@@ -72,6 +80,21 @@ def assert_right(build, result, *routines):
     """The client checked its answers, and its calls went through offblas."""
     assert (result.stdout, result.stderr) == ("right\n", "")
     build.assert_routed(result, routines)
+
+
+def remarks_of_cran_check(build, tarball, **variables):
+    """The steps of `R CMD check --as-cran` that have a remark, but for those that need the internet or LaTeX."""
+    folder = build.scratch.mktemp("check")
+    # An empty repository, or the check asks CRAN about cycles of dependencies.
+    (folder / "src/contrib").mkdir(parents=True)
+    (folder / "src/contrib/PACKAGES").touch()
+    (folder / "profile").write_text(f'options(repos = c(CRAN = "{folder.as_uri()}"))\n')
+    variables |= {"_R_CHECK_CRAN_INCOMING_REMOTE_": "false", "_R_CHECK_SYSTEM_CLOCK_": "false"}
+    words = "R", "CMD", "check", "--as-cran", "--no-manual", tarball
+    result = build.run(*words, via=None, trace=False, timeout=1800, R_PROFILE_USER=folder / "profile", **variables)
+    assert "unable to access" not in result.stdout + result.stderr
+    steps = result.stdout.partition("* DONE")[0].split("\n* ")
+    return [step for step in steps if re.search(r" (NOTE|WARNING|ERROR)$", step, re.MULTILINE)]
 
 
 def table(text, *headings):
