@@ -2,21 +2,17 @@
 INSTALL := scripts/install-packages
 VENV := target/venv
 
-# With ARCH=amd64 or ARCH=arm64, `build`, `install`, `deb` and `wheel` are for that processor and any glibc from 2.27.
+# With ARCH=amd64 or ARCH=arm64, `build`, `install` and the packages are for that processor and any glibc from 2.27.
 ARCH :=
 BUILT := target/$(or $(ARCH),release)
-DIST := dist
-PREFIX ?= /usr/local
-ROOT = $(DESTDIR)$(PREFIX)
-ZSH_COMPLETIONS := share/zsh/site-functions
-# A command that runs on this machine, to print the man page and the completions.
-HOST_ARCH = $(subst x86_64,amd64,$(subst aarch64,arm64,$(shell uname -m)))
-HOST_COMMAND = $(if $(filter-out $(HOST_ARCH),$(ARCH)),target/release,$(BUILT))/offblas
+HOST_ARCH := $(subst x86_64,amd64,$(subst aarch64,arm64,$(shell uname -m)))
 
 BUILD_PACKAGES := gcc libc6-dev libopenblas0
 TEST_PACKAGES := binutils libblas3 liblapack3 libopenblas64-0 libblas-test liblapack-test r-base-core octave python3-numpy python3-scipy \
   g++ gfortran libblas-dev liblapacke-dev libarmadillo-dev libblis4-serial libopenblas0-openmp musl-tools systemd openmpi-bin scalapack-mpi-test r-cran-mass r-cran-nlme \
   r-cran-future r-cran-knitr
+SLOW_TEST_PACKAGES := bubblewrap buildah crun debootstrap git golang-github-docker-docker-dev jq libopenblas-dev lintian lmod \
+  mmdebstrap pkg-config podman qemu-user qemu-user-static r-cran-remotes
 ARM64_PACKAGES := binutils qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 LINT_PACKAGES := shellcheck
 
@@ -32,7 +28,7 @@ BASELINE :=
 # Which of bench/workloads `programs` runs, by default the whole suite, and the file that it writes or continues.
 PROGRAMS :=
 PROGRAMS_RESULT :=
-# Which releases of the clients `test-outside` runs, and which of its tests, as an expression for pytest's -k.
+# Which releases of the clients `test-outside` runs. Which tests it and `test-packages` run, as an expression for pytest's -k.
 RELEASES := oldest newest
 SUITES :=
 # Which tests `test-arm64` runs, and what `test-rust` passes to cargo.
@@ -41,49 +37,16 @@ CARGO_TEST_FLAGS :=
 # How long `fuzz` runs each of its targets.
 FUZZ_SECONDS := 600
 
-.PHONY: build build-emulated build-quick install uninstall deb wheel demo tools fuzz lint docs gate figures bench programs
+.PHONY: build build-emulated build-quick demo tools fuzz lint lint-workflows docs gate figures bench programs
 .PHONY: test test-full test-rust test-arm64 test-outside test-packages
 
 build:
 	@$(if $(ARCH),,scripts/check-rust)
 	@$(INSTALL) $(BUILD_PACKAGES)
 	$(if $(ARCH),scripts/build-portable $(ARCH),cargo build --release --locked)
-	$(if $(filter $(BUILT)/offblas,$(HOST_COMMAND)),,cargo build --release --locked)
+	$(if $(filter-out $(HOST_ARCH),$(ARCH)),scripts/build-portable $(HOST_ARCH))
 
-# Installing builds only if nothing is built, since root seldom has cargo on its PATH.
-# A user who installs into a prefix of their own may have no sudo.
-$(BUILT)/offblas:
-	WITHOUT_SUDO=1 $(MAKE) build
-
-install: $(BUILT)/offblas
-	install -D -m 755 -t "$(ROOT)/bin" "$(BUILT)/offblas"
-	install -D -m 644 -t "$(ROOT)/lib/offblas" "$(BUILT)/liboffblas.so" "$(BUILT)/liboffblas_system.so"
-	ln -sf liboffblas_system.so "$(ROOT)/lib/offblas/libblas.so.3"
-	ln -sf liboffblas_system.so "$(ROOT)/lib/offblas/liblapack.so.3"
-	install -D -m 644 -t "$(ROOT)/include" ffi/include/offblas.h
-	install -D -m 644 -t "$(ROOT)/share/doc/offblas" README.md CHANGELOG.md LICENSE-*
-	install -D -m 644 -t "$(ROOT)/share/doc/offblas/docs" docs/*.*
-	install -D -m 644 -t "$(ROOT)/share/doc/offblas/docs/guides" docs/guides/*
-	$(call install-manual,man,share/man/man1/offblas.1)
-	$(call install-manual,bash,share/bash-completion/completions/offblas)
-	$(call install-manual,zsh,$(ZSH_COMPLETIONS)/_offblas)
-	$(call install-manual,fish,share/fish/vendor_completions.d/offblas.fish)
-
-install-manual = install -D -m 644 /dev/null "$(ROOT)/$2" && "$(HOST_COMMAND)" manual $1 >"$(ROOT)/$2"
-
-uninstall:
-	rm -rf "$(ROOT)/lib/offblas" "$(ROOT)/share/doc/offblas"
-	rm -f "$(ROOT)/bin/offblas" "$(ROOT)/include/offblas.h" "$(ROOT)/share/man/man1/offblas.1" \
-	  "$(ROOT)/share/bash-completion/completions/offblas" "$(ROOT)/$(ZSH_COMPLETIONS)/_offblas" \
-	  "$(ROOT)/share/fish/vendor_completions.d/offblas.fish"
-
-deb: build
-	rm -rf target/deb
-	$(MAKE) install DESTDIR=target/deb PREFIX=/usr ZSH_COMPLETIONS=share/zsh/vendor-completions
-	scripts/build-deb target/deb "$(DIST)"
-
-wheel: build target/venv-pip/ready
-	WHEEL_BINARIES="$(BUILT)" target/venv-pip/bin/pip wheel --quiet --no-deps --wheel-dir "$(DIST)" .
+include packaging/packages.mk
 
 demo: build
 	@$(INSTALL) r-base-core
@@ -142,10 +105,10 @@ target/clients-%/ready: tests/clients/%-conda.txt tests/clients/%-pip.txt
 	$(@D)/bin/python -m pip install --quiet --only-binary :all: --requirement $(word 2,$^)
 	touch $@
 
-# The slow checks of the packages. They download a Debian system and NVIDIA's and Intel's wheels, and most need root.
+# The slow checks of the packages. They download whole systems and NVIDIA's and Intel's wheels, and most need root.
 test-packages: build $(VENV)/ready
-	@$(INSTALL) buildah debootstrap git liblapacke-dev lintian qemu-user gfortran libopenblas-dev pkg-config
-	$(PYTEST) -m slow
+	@$(INSTALL) $(TEST_PACKAGES) $(SLOW_TEST_PACKAGES)
+	$(PYTEST) -m slow -k "$(SUITES)"
 
 fuzz: fuzz-config fuzz-profile fuzz-trace
 
@@ -165,10 +128,19 @@ lint: $(VENV)/ready
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
-	shellcheck .ci/run scripts/* tests/run-on-gpu $(addprefix packaging/debian/,offblas-select postinst prerm postrm)
+	shellcheck .ci/run scripts/* tests/run-on-gpu $(addprefix packaging/debian/,offblas-select postinst prerm postrm) \
+	  packaging/r/configure r-bindings/configure r-bindings/tools/build-library
+	$(if $(shell command -v micromamba),$(MAKE) lint-workflows,@echo "Skipped actionlint, for lack of micromamba")
 
-# Rewrites the table in docs/routines.md from the registry.
+lint-workflows: target/actionlint/bin/actionlint
+	$< .github/workflows/*.yml
+
+target/actionlint/bin/actionlint:
+	micromamba create --quiet --yes --prefix "$(abspath target/actionlint)" --override-channels --channel conda-forge actionlint
+
+# Rewrites what is derived: the table in docs/routines.md from the registry, and the R package's versions from Cargo.toml.
 docs: build-emulated
+	sed -i -e 's/^Version: .*/Version: $(VERSION)/' -e 's/rustc (>= .*)/rustc (>= $(RUST_VERSION))/' r-bindings/DESCRIPTION
 	{ echo; target/debug/offblas routines && echo; } >target/routines.md
 	sed -i -e '/^<!-- `make docs`/r target/routines.md' -e '/^<!-- `make docs`/,/^<!-- end/{/^<!--/!d}' docs/routines.md
 
@@ -194,11 +166,6 @@ $(VENV)/ready: tests/requirements.txt
 	@$(INSTALL) python3-venv
 	python3 -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --upgrade -r $<
-	touch $@
-
-target/venv-pip/ready:
-	@$(INSTALL) python3-venv
-	python3 -m venv $(@D)
 	touch $@
 
 # NumPy 1.26 has no wheel for Python 3.13 or later; its one test then reports a skip.

@@ -24,6 +24,8 @@ class Binaries(BuildHookInterface[Any]):
         files = {str(folder / name): place for name, place in PLACES.items()}
         processor, glibc = subprocess.check_output([root / "scripts/describe-elf", *files], text=True).split()
         build_data["force_include"].update(files)
+        if (folder / "NOTICES").exists():
+            build_data["force_include"][str(folder / "NOTICES")] = "offblas/NOTICES"
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-manylinux_{glibc.replace('.', '_')}_{processor}"
 

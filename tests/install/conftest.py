@@ -1,6 +1,8 @@
 """Builds each package from the release build, with the commands that users type."""
 
 import os
+import shutil
+import ssl
 import subprocess
 import sys
 import sysconfig
@@ -51,6 +53,26 @@ def wheel(package):
     return package("wheel")
 
 
+@pytest.fixture(scope="session")
+def dist(make, tmp_path_factory):
+    """A folder with the files of a release."""
+    folder = tmp_path_factory.mktemp("dist")
+    make("dist", ARCH="", DIST=folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def minimal_debian(make, tmp_path_factory):
+    """Stands in for an image from a registry. It has this machine's certificates in /ca.crt."""
+    if os.geteuid() != 0:
+        pytest.skip("debootstrap needs root")
+    root = tmp_path_factory.mktemp("minimal") / "debian"
+    output_of(need("debootstrap"), "--variant=minbase", "bookworm", root)
+    shutil.copy(ssl.get_default_verify_paths().cafile or "/etc/ssl/certs/ca-certificates.crt", root / "ca.crt")
+    yield root
+    shutil.rmtree(root)
+
+
 @pytest.fixture
 def venv(tmp_path):
     """A new virtual environment that borrows this one's NumPy and SciPy."""
@@ -78,17 +100,9 @@ def odd_programs(compile_c, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def r_tarball(on_gpu, tmp_path_factory):
-    if on_gpu:
-        pytest.skip("packages are tested where they are built")
-    source = REPOSITORY / "r-bindings"
-    if not source.is_dir():
-        pytest.skip("the package's source is not here")
-    need("make")
-    folder = tmp_path_factory.mktemp("r")
-    output_of(need("R"), "CMD", "build", source, cwd=folder)
-    (file,) = folder.iterdir()
-    return file
+def r_tarball(package):
+    need("R")
+    return package("r-package")
 
 
 @pytest.fixture(scope="session")

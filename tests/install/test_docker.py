@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import ssl
 
 import pytest
 from support.harness import TESTS, need, parse_trace
@@ -33,29 +32,25 @@ class Buildah:
 
 
 @pytest.fixture(scope="module")
-def buildah(make, tmp_path_factory):
-    """With the image `debian`, which trusts this machine's certificates and has a place to mount Rust."""
-    if os.geteuid() != 0:
-        pytest.skip("debootstrap needs root")
+def buildah(minimal_debian, tmp_path_factory):
+    """With the image `debian`, which has a place to mount Rust."""
     folder = tmp_path_factory.mktemp("buildah")
     buildah = Buildah(folder)
-    output_of(need("debootstrap"), "--variant=minbase", "bookworm", folder / "debian")
-    shutil.copy(ssl.get_default_verify_paths().cafile or "/etc/ssl/certs/ca-certificates.crt", folder / "debian/ca.crt")
     container = buildah("from", "scratch")
-    buildah("add", container, folder / "debian", "/")
+    buildah("add", container, minimal_debian, "/")
     variables = [f"--env={name}=/ca.crt" for name in ("PIP_CERT", "CARGO_HTTP_CAINFO")]
-    buildah("config", *variables, "--env=PATH=/opt/rust/bin:/usr/sbin:/usr/bin:/sbin:/bin", container)
+    buildah("config", *variables, "--env=PATH=/opt/rust/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", container)
     buildah("commit", "--rm", container, "debian")
     yield buildah
     shutil.rmtree(folder)
 
 
 @pytest.fixture(scope="module")
-def prebuilt(make, tmp_path_factory):
-    """A copy of what the Dockerfile needs, with the packages in dist/."""
+def prebuilt(dist, tmp_path_factory):
+    """A copy of what the Dockerfile needs, with a release in dist/."""
     context = tmp_path_factory.mktemp("context") / "offblas"
     shutil.copytree(REPOSITORY, context, symlinks=True, ignore=shutil.ignore_patterns("target", ".git", "dist"))
-    make("deb", "wheel", DIST=context / "dist")
+    shutil.copytree(dist, context / "dist")
     return context
 
 
@@ -79,6 +74,23 @@ def test_the_r_variant(buildah, prebuilt):
     container = buildah.build("r", prebuilt, "--target=r")
     script = "x <- crossprod(matrix(1, 9, 9)); cat(x[1], offblas::offblas_counters()$routine)"
     assert buildah.run(container, "Rscript", "-e", script) == ("9 dsyrk", {"dsyrk[cpu]"})
+
+
+def test_the_r_variant_on_a_base_like_rockers(buildah, prebuilt, mocked, tmp_path):
+    """As in rocker's images, R is there already and OpenBLAS is chosen by hand, but there is no CUDA."""
+    steps = [
+        "apt-get update && apt-get install -y --no-install-recommends r-base-core libopenblas-dev",
+        "update-alternatives --set libblas.so.3-$(arch)-linux-gnu /usr/lib/*/openblas-pthread/libblas.so.3",
+    ]
+    (tmp_path / "Dockerfile").write_text("FROM debian\n" + "".join(f"RUN {step}\n" for step in steps))
+    buildah.build("rocker", tmp_path)
+    container = buildah.build("ours", prebuilt, "--target=r", "--build-arg=BASE=rocker", "--build-arg=CUDA=13")
+    as_nobody = ["setpriv", "--reuid=65534", "env", "-i", "PATH=/usr/bin:/bin"]
+    output, _ = buildah.run(container, *as_nobody, "Rscript", "-e", "library(offblas); cat(sessionInfo()$BLAS)")
+    assert output == "/usr/lib/offblas/liboffblas_system.so"
+    buildah("copy", "--chmod=755", container, tmp_path / "driver", "/driver")
+    output, _ = buildah.run(container, *as_nobody, "LD_LIBRARY_PATH=/driver", "sh", "-c", "offblas doctor | head -n 3")
+    assert output.count("/usr/local/share/offblas/cuda/") == 2
 
 
 def test_the_python_variant(buildah, prebuilt):

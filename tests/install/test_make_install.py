@@ -65,3 +65,14 @@ def test_an_ordinary_user_gets_advice_and_no_sudo(on_gpu, tmp_path, cargo, messa
     environment = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
     result = subprocess.run(words, env=environment, capture_output=True, text=True, check=False)
     assert message in result.stderr and not (tmp_path / "called").exists()
+
+
+def test_on_fedora_it_names_the_missing_packages(on_gpu, tmp_path):
+    if on_gpu:
+        pytest.skip("packages are tested where they are built")
+    for name, body in {"dnf": "exit 1", "rpm": '[ "$3" = gcc ]'}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    words = REPOSITORY / "scripts/install-packages", "gcc", "libc6-dev", "libopenblas0", "octave"
+    result = subprocess.run(words, env={"PATH": str(tmp_path)}, capture_output=True, text=True, check=True)
+    assert "dnf install glibc-devel openblas-serial openblas-threads\n" in result.stderr and "octave" in result.stderr
