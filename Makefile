@@ -8,9 +8,11 @@ BUILT := target/$(or $(ARCH),release)
 HOST_ARCH := $(subst x86_64,amd64,$(subst aarch64,arm64,$(shell uname -m)))
 
 BUILD_PACKAGES := gcc libc6-dev libopenblas0
-TEST_PACKAGES := binutils libblas3 liblapack3 libopenblas64-0 libblas-test liblapack-test r-base-core octave python3-numpy python3-scipy \
-  g++ gfortran libblas-dev liblapacke-dev libarmadillo-dev libblis4-serial libopenblas0-openmp musl-tools systemd openmpi-bin scalapack-mpi-test r-cran-mass r-cran-nlme \
-  r-cran-future r-cran-knitr
+# The tests expect OpenBLAS's build with its own threads, which libopenblas0 does not bring beside another build.
+TEST_PACKAGES := libopenblas0-pthread libopenblas0-openmp libopenblas64-0 libblas3 liblapack3 libblis4-serial \
+  binutils g++ gfortran musl-tools systemd libblas-dev liblapacke-dev libarmadillo-dev libblas-test liblapack-test \
+  openmpi-bin scalapack-mpi-test octave python3-numpy python3-scipy \
+  r-base-core r-cran-mass r-cran-nlme r-cran-future r-cran-knitr devscripts
 SLOW_TEST_PACKAGES := bubblewrap buildah crun debootstrap git golang-github-docker-docker-dev jq libopenblas-dev lintian lmod \
   mmdebstrap pkg-config podman qemu-user qemu-user-static r-cran-remotes
 ARM64_PACKAGES := binutils qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
