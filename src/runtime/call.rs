@@ -51,10 +51,7 @@ impl Call<'_> {
         if !outcome.is_answered {
             let inside = match self.size.kind {
                 Kind::Lapack if decides_rank(self.arguments.name) => Inside::Settled,
-                // Its stages on the GPU would bring back what it was declined for.
-                Kind::Lapack if matches!(reason, Reason::Graded | Reason::FailedCheck) => {
-                    Inside::Settled
-                }
+                Kind::Lapack if self.keeps_its_stages(reason) => Inside::Settled,
                 Kind::Lapack if reason == Reason::StartUp => Inside::Counted,
                 Kind::Lapack => outside,
                 Kind::Blas | Kind::Level2 | Kind::Linpack => Inside::Settled,
@@ -130,6 +127,14 @@ impl Call<'_> {
             key.decline();
         }
         outcome
+    }
+
+    /// Whether its stages on the GPU would bring back what it was declined for.
+    fn keeps_its_stages(&self, reason: Reason) -> bool {
+        // A geev must give the same eigenvalues for every job, though only some jobs fail a check.
+        // So its stages, which have checks of their own, go the same way for every reason.
+        matches!(reason, Reason::Graded | Reason::FailedCheck)
+            && self.arguments.name.family != "geev"
     }
 
     /// What is to make the results the same on either side. A call that no GPU would get keeps the
