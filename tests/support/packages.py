@@ -11,6 +11,10 @@ import pytest
 from support.harness import TESTS, need
 
 REPOSITORY = TESTS.parent
+SIZE_NOTES = [
+    r"checking CRAN incoming feasibility \.\.\. NOTE\nMaintainer: .*\n\nSize of tarball: \d+ bytes",
+    r"checking installed package size \.\.\. NOTE(\n.*Mb.*)+",
+]
 PROGRAMS = TESTS / "install/programs"
 
 
@@ -83,7 +87,10 @@ def assert_right(build, result, *routines):
 
 
 def remarks_of_cran_check(build, tarball, **variables):
-    """The steps of `R CMD check --as-cran` that have a remark, but for those that need the internet or LaTeX."""
+    """The steps of `R CMD check --as-cran` that have a remark, but for those that need the internet or LaTeX.
+
+    The notes that the package is over 5 MB are left out, since the library and the command alone are larger.
+    """
     folder = build.scratch.mktemp("check")
     # An empty repository, or the check asks CRAN about cycles of dependencies.
     (folder / "src/contrib").mkdir(parents=True)
@@ -94,7 +101,8 @@ def remarks_of_cran_check(build, tarball, **variables):
     result = build.run(*words, via=None, trace=False, timeout=1800, R_PROFILE_USER=folder / "profile", **variables)
     assert "unable to access" not in result.stdout + result.stderr
     steps = result.stdout.partition("* DONE")[0].split("\n* ")
-    return [step for step in steps if re.search(r" (NOTE|WARNING|ERROR)$", step, re.MULTILINE)]
+    remarks = [step for step in steps if re.search(r" (NOTE|WARNING|ERROR)$", step, re.MULTILINE)]
+    return [remark for remark in remarks if not any(re.fullmatch(note, remark) for note in SIZE_NOTES)]
 
 
 def table(text, *headings):
