@@ -13,8 +13,8 @@ TEST_PACKAGES := libopenblas0-pthread libopenblas0-openmp libopenblas64-0 libbla
   binutils g++ gfortran musl-tools systemd libblas-dev liblapacke-dev libarmadillo-dev libblas-test liblapack-test \
   openmpi-bin scalapack-mpi-test octave python3-numpy python3-scipy \
   r-base-core r-cran-mass r-cran-nlme r-cran-future r-cran-knitr devscripts
-SLOW_TEST_PACKAGES := bubblewrap buildah crun debootstrap git golang-github-docker-docker-dev jq libopenblas-dev lintian lmod \
-  mmdebstrap pkg-config podman qemu-user qemu-user-static r-cran-remotes
+SLOW_TEST_PACKAGES := bubblewrap buildah debootstrap fakeroot git golang-github-docker-docker-dev jq libopenblas-dev lintian lmod \
+  mmdebstrap pkg-config qemu-user qemu-user-static r-cran-remotes
 ARM64_PACKAGES := binutils qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 LINT_PACKAGES := shellcheck
 

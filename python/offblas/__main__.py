@@ -9,7 +9,17 @@ from pathlib import Path
 from typing import Mapping, NoReturn
 
 COMMANDS = (
-    "run", "doctor", "cuda", "calibrate", "explain", "report", "routines", "config", "library", "bench", "help",
+    "run",
+    "doctor",
+    "cuda",
+    "calibrate",
+    "explain",
+    "report",
+    "routines",
+    "config",
+    "library",
+    "bench",
+    "help",
 )
 QUESTIONS = ("-h", "--help", "-V", "--version")
 # The options of `offblas run`, each with the number of its values.

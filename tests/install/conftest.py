@@ -9,6 +9,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
+from support.buildah import Buildah
 from support.harness import TESTS, need
 from support.packages import REPOSITORY, Overlay, output_of
 
@@ -71,6 +72,20 @@ def minimal_debian(make, tmp_path_factory):
     shutil.copy(ssl.get_default_verify_paths().cafile or "/etc/ssl/certs/ca-certificates.crt", root / "ca.crt")
     yield root
     shutil.rmtree(root)
+
+
+@pytest.fixture(scope="session")
+def buildah(minimal_debian, tmp_path_factory):
+    """With the image `debian`, which has a place to mount Rust."""
+    folder = tmp_path_factory.mktemp("buildah")
+    buildah = Buildah(folder)
+    container = buildah("from", "scratch")
+    buildah("add", container, minimal_debian, "/")
+    variables = [f"--env={name}=/ca.crt" for name in ("PIP_CERT", "CARGO_HTTP_CAINFO")]
+    buildah("config", *variables, "--env=PATH=/opt/rust/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", container)
+    buildah("commit", "--rm", container, "debian")
+    yield buildah
+    shutil.rmtree(folder)
 
 
 @pytest.fixture

@@ -1,48 +1,12 @@
 """The Dockerfile, built by buildah on a bootstrapped Debian, which needs no engine or registry."""
 
-import os
 import shutil
 
 import pytest
-from support.harness import TESTS, need, parse_trace
+from support.harness import need
 from support.packages import REPOSITORY, output_of
 
 pytestmark = pytest.mark.slow
-
-
-class Buildah:
-    def __init__(self, folder):
-        self.command = [need("buildah"), "--root", folder / "images", "--runroot", folder / "state"]
-        self.command += ["--storage-driver=vfs"]
-
-    def __call__(self, *arguments):
-        return output_of(*self.command, *arguments, env=os.environ | {"BUILDAH_ISOLATION": "chroot"}).strip()
-
-    def build(self, tag, context, *options):
-        images = ["--pull-never", "--build-arg=BASE=debian", "--build-arg=BUILDER=debian"]
-        self("bud", *images, "--tag", tag, *options, context)
-        return self("from", "--pull-never", tag)
-
-    def run(self, container, *command):
-        """Its output, and the routines that went through offblas."""
-        trace = ["--env=OFFBLAS_TRACE_LOG_ENABLED=1", "--env=OFFBLAS_LOGFILE=stdout"]
-        output = self("run", *trace, f"--volume={TESTS}/clients:/clients:ro", container, "--", *command)
-        own = [line for line in output.splitlines() if not line.startswith("offblas: ")]
-        return "\n".join(own), {f"{line.routine}[{line.route}]" for line in parse_trace(output)}
-
-
-@pytest.fixture(scope="module")
-def buildah(minimal_debian, tmp_path_factory):
-    """With the image `debian`, which has a place to mount Rust."""
-    folder = tmp_path_factory.mktemp("buildah")
-    buildah = Buildah(folder)
-    container = buildah("from", "scratch")
-    buildah("add", container, minimal_debian, "/")
-    variables = [f"--env={name}=/ca.crt" for name in ("PIP_CERT", "CARGO_HTTP_CAINFO")]
-    buildah("config", *variables, "--env=PATH=/opt/rust/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", container)
-    buildah("commit", "--rm", container, "debian")
-    yield buildah
-    shutil.rmtree(folder)
 
 
 @pytest.fixture(scope="module")

@@ -2,9 +2,9 @@
 
 import os
 import sys
-import tomllib
 
 import pytest
+import tomllib
 from support.harness import OFFLOADED, UNCROWDED, need
 from support.packages import REPOSITORY, output_of, remarks_of_cran_check, table
 from support.pages import marked_mib, need_huge_pages

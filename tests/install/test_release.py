@@ -84,7 +84,7 @@ def test_renv_snapshots_and_restores_it(run, system):
         echo 'library(offblas); {R_JOB}' >job.R
         Rscript -e 'renv::init(bare = TRUE)'
         Rscript -e 'renv::install("offblas"); renv::snapshot()'
-        cd; cp -R first second; rm -rf first second/renv/library .cache""")
+        cd; cp -R first second; rm -rf first second/renv/library; mv .cache unused""")
     output, routines = run("""cd second
         Rscript --vanilla -e 'renv::restore()' >&2
         Rscript job.R""")

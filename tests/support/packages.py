@@ -27,6 +27,8 @@ def output_of(*command, **options):
 def from_conda(prefix, *packages):
     """Installs builds that run on glibc 2.28."""
     options = ["--quiet", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"]
+    # A test may change the files, which must then not be links into micromamba's cache.
+    options += ["--always-copy"]
     output_of(need("micromamba"), "create", *options, *packages, env=os.environ | {"CONDA_OVERRIDE_GLIBC": "2.28"})
     return prefix
 
@@ -97,6 +99,8 @@ def remarks_of_cran_check(build, tarball, **variables):
     (folder / "src/contrib/PACKAGES").touch()
     (folder / "profile").write_text(f'options(repos = c(CRAN = "{folder.as_uri()}"))\n')
     variables |= {"_R_CHECK_CRAN_INCOMING_REMOTE_": "false", "_R_CHECK_SYSTEM_CLOCK_": "false"}
+    # The check times the examples, and on a busy machine OpenBLAS's threads wait long for one another.
+    variables["OPENBLAS_NUM_THREADS"] = 1
     words = "R", "CMD", "check", "--as-cran", "--no-manual", tarball
     result = build.run(*words, via=None, trace=False, timeout=1800, R_PROFILE_USER=folder / "profile", **variables)
     assert "unable to access" not in result.stdout + result.stderr

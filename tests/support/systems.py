@@ -68,5 +68,7 @@ def glibc_2_28(folder):
     (root / "bin").mkdir(exist_ok=True)
     for link, name in [("bin/sh", "bash"), ("bin/bash", "bash"), ("usr/bin/env", "env")]:
         (root / link).symlink_to(prefix / "bin" / name)
+    # R calls this script by its path.
+    shutil.copy("/usr/bin/which", root / "usr/bin")
     (root / "usr/lib64/libgcc_s.so.1").symlink_to(prefix / "lib/libgcc_s.so.1")
     return System(root, "amd64", f"{prefix}/bin:/usr/bin:/bin", [prefix])
