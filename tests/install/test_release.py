@@ -80,14 +80,14 @@ def test_the_r_package(run):
 def test_renv_snapshots_and_restores_it(run, system):
     if not system.shared:
         pytest.skip("only conda-forge has renv")
-    run(f"""mkdir -p first/renv/cellar; cd first; cp /release/offblas_*.tar.gz renv/cellar/
+    # With no cache, the package can come back only from the cellar. renv itself stays, since it would need the network.
+    no_cache = "export RENV_CONFIG_CACHE_ENABLED=false"
+    run(f"""{no_cache}; mkdir -p first/renv/cellar; cd first; cp /release/offblas_*.tar.gz renv/cellar/
         echo 'library(offblas); {R_JOB}' >job.R
         Rscript -e 'renv::init(bare = TRUE)'
         Rscript -e 'renv::install("offblas"); renv::snapshot()'
-        cd; cp -R first second; rm -rf first second/renv/library; mv .cache unused""")
-    output, routines = run("""cd second
-        Rscript --vanilla -e 'renv::restore()' >&2
-        Rscript job.R""")
+        cd; mv first second; rm -r second/renv/library/*/*/*/offblas""")
+    output, routines = run(f"{no_cache}; cd second; Rscript -e 'renv::restore()' >&2; Rscript job.R")
     assert output.endswith("2 9") and R_ROUTINES <= routines
 
 
