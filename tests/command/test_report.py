@@ -204,9 +204,13 @@ def test_the_gain_that_needs_no_gpu_is_named_and_a_saved_trace_gives_the_same_re
     result, report = reported(no_gpu, need("Rscript"), "-e", script, options=options, OPENBLAS_NUM_THREADS=1)
     gain = report["forecast"]
     saved = gain["saved_without_gpu_seconds"] + gain["saved_by_gpu_seconds"]
-    assert "dist" in report["faster_without_gpu"] and gain["plain_seconds"] - gain["wall_seconds"] == pytest.approx(
-        saved
-    )
+    assert gain["plain_seconds"] - gain["wall_seconds"] == pytest.approx(saved)
+    # Whether dist has really gained depends on how busy this machine is.
+    for plain, is_named in [("60000", True), ("0", False)]:
+        trace = re.sub(r"(?<=dist\[layer\] plain=)[\d.]+", plain, (result.cwd / "saved").read_text())
+        (result.cwd / "edited").write_text(trace)
+        edited = json.loads(command(no_gpu, "report", result.cwd / "edited", "--json").stdout)
+        assert ("dist" in edited["faster_without_gpu"]) == is_named
     assert "workspace-query" not in report["total"]["reasons"]
     again = json.loads(command(no_gpu, "report", result.cwd / "saved", "--profile", "4090", "--json").stdout)
     assert again["forecast"]["wall_seconds"] == pytest.approx(gain["wall_seconds"], abs=1e-3)

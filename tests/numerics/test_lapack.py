@@ -299,8 +299,17 @@ def singular_matrices(rng, letter, m, n):
     yield np.exp(-30 * np.subtract.outer(np.linspace(0, 1, m), np.linspace(0, 1, n)) ** 2) + 1e-2
 
 
-@pytest.mark.parametrize("letter, shape", [("d", (170, 170)), ("d", (120, 300)), ("s", (200, 150)), ("z", (90, 99))])
-@pytest.mark.parametrize("library", ["native", "emulating"])
+SINGULAR_SHAPES = [("d", (170, 170)), ("d", (120, 300)), ("s", (200, 150)), ("z", (90, 99))]
+
+
+@pytest.mark.parametrize(
+    "library, letter, shape",
+    [
+        *(("native", *case) for case in SINGULAR_SHAPES),
+        *(pytest.param("emulating", *case, marks=pytest.mark.exhaustive) for case in SINGULAR_SHAPES[:-1]),
+        ("emulating", *SINGULAR_SHAPES[-1]),
+    ],
+)
 def test_the_svd_of_a_singular_matrix_is_as_accurate_as_any(request, library, rng, letter, shape):
     library = request.getfixturevalue(library)
     for a in singular_matrices(rng, letter, *shape):
