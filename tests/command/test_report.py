@@ -205,21 +205,23 @@ def test_the_gain_that_needs_no_gpu_is_named_and_a_saved_trace_gives_the_same_re
     gain = report["forecast"]
     saved = gain["saved_without_gpu_seconds"] + gain["saved_by_gpu_seconds"]
     assert gain["plain_seconds"] - gain["wall_seconds"] == pytest.approx(saved)
-    # Whether dist has really gained depends on how busy this machine is.
-    for plain, is_named in [("60000", True), ("0", False)]:
-        trace = re.sub(r"(?<=dist\[layer\] plain=)[\d.]+", plain, (result.cwd / "saved").read_text())
-        (result.cwd / "edited").write_text(trace)
-        edited = json.loads(command(no_gpu, "report", result.cwd / "edited", "--json").stdout)
-        assert ("dist" in edited["faster_without_gpu"]) == is_named
     assert "workspace-query" not in report["total"]["reasons"]
     again = json.loads(command(no_gpu, "report", result.cwd / "saved", "--profile", "4090", "--json").stdout)
     assert again["forecast"]["wall_seconds"] == pytest.approx(gain["wall_seconds"], abs=1e-3)
     text = command(no_gpu, "report", result.cwd / "saved", "--profile", "h100").stdout
     assert re.search(r"^dgeev +1 ", text, re.MULTILINE) and "(inner)" in text and "dgehrd" not in text
     assert "dgehrd" in command(no_gpu, "report", result.cwd / "saved", "--inner").stdout
-    assert re.search(
-        r"would take about .* a speed-up of .*\n  saved with no GPU .* dist.*\n  saved by the GPU .*\n$", text
-    )
+
+    # Whether dist has really gained depends on how busy this machine is, so the test sets R's own time.
+    def with_plain_time(milliseconds, *options):
+        trace = re.sub(r"(?<=dist\[layer\] plain=)[\d.]+", milliseconds, (result.cwd / "saved").read_text())
+        (result.cwd / "edited").write_text(trace)
+        return command(no_gpu, "report", result.cwd / "edited", "--profile", "h100", *options).stdout
+
+    assert "dist" not in json.loads(with_plain_time("0", "--json"))["faster_without_gpu"]
+    assert "dist" in json.loads(with_plain_time("60000", "--json"))["faster_without_gpu"]
+    ending = r"would take about .* a speed-up of .*\n  saved with no GPU .* dist.*\n  saved by the GPU .*\n$"
+    assert re.search(ending, with_plain_time("60000"))
 
 
 def test_a_report_gives_the_remedy_for_what_has_lost_time(emulated, guest):
