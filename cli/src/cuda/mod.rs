@@ -9,7 +9,7 @@ use offblas_core::device::cuda::installed;
 use pip::Pip;
 use release::Release;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use store::Store;
 
@@ -51,7 +51,7 @@ fn install(store: &Store, options: &Options) -> anyhow::Result<()> {
     let pip = Pip::of(&options.python)?;
     let folder = store.toolkit(release.major);
     let mut out = io::stdout();
-    describe(&mut out, release, store)?;
+    describe(&mut out, release, &folder)?;
     if options.dry_run {
         return Ok(());
     }
@@ -75,8 +75,7 @@ fn install(store: &Store, options: &Options) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn describe(out: &mut impl Write, release: &Release, store: &Store) -> io::Result<()> {
-    let folder = store.toolkit(release.major);
+fn describe(out: &mut impl Write, release: &Release, folder: &Path) -> io::Result<()> {
     writeln!(
         out,
         "pip will install the newest cuBLAS and cuSOLVER of CUDA {}, which come under NVIDIA's licence.",

@@ -57,7 +57,5 @@ impl Release {
 
 fn newest_that_runs() -> device::Result<u32> {
     let gpus = machine::gpu_set(&machine::config().settings)?;
-    let by_gpus = loader::newest_major_for(gpus.oldest_capability());
-    let by_driver = loader::driver_version()?.0;
-    Ok(by_driver.min(by_gpus))
+    loader::newest_runnable(gpus.oldest_capability())
 }

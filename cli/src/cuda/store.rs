@@ -95,13 +95,10 @@ impl Staging {
     pub fn ensure_room(&self, release: &Release) -> anyhow::Result<()> {
         let space = rustix::fs::statvfs(&self.folder)?;
         let free_gb = space.f_bavail as f64 * space.f_frsize as f64 / 1e9;
-        let has_downloads = self.downloads().exists();
-        let needed_gb = release.peak_gb()
-            - if has_downloads {
-                release.download_gb
-            } else {
-                0.0
-            };
+        let mut needed_gb = release.peak_gb();
+        if self.downloads().exists() {
+            needed_gb -= release.download_gb;
+        }
         ensure!(
             free_gb >= needed_gb,
             "this needs about {needed_gb:.1} GB, and {} has {free_gb:.1} GB free. Free some, or \

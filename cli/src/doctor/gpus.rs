@@ -69,7 +69,7 @@ pub fn libraries(here: &Here) -> Vec<Finding> {
             format_args!(
                 "LAPACK stays on the CPU, for lack of one that goes with this cuBLAS: {error}"
             ),
-            installed::advice(major.min(loader::newest_major_for(capability))),
+            installed::advice(loader::newest_runnable(capability).unwrap_or(major)),
         ),
     };
     vec![driver, blas, solver]

@@ -37,13 +37,18 @@ pub fn driver_version() -> Result<(u32, u32)> {
 }
 
 /// The newest major version of CUDA that still supports GPUs of this compute capability.
-pub fn newest_major_for(capability: (u32, u32)) -> u32 {
+pub(super) fn newest_major_for(capability: (u32, u32)) -> u32 {
     match capability {
         _ if capability >= (7, 5) => 13,
         (5.., _) => 12,
         _ if capability >= (3, 5) => 11,
         _ => 10,
     }
+}
+
+/// The newest major version of CUDA that both the driver and such GPUs can run.
+pub fn newest_runnable(capability: (u32, u32)) -> Result<u32> {
+    Ok(driver_version()?.0.min(newest_major_for(capability)))
 }
 
 /// A library, or the loader's complaint.
@@ -66,15 +71,14 @@ pub(super) fn solvers_in(place: Place, major: u32) -> impl Iterator<Item = Opene
 /// The first call decides, for the whole process.
 pub fn toolkit_for(capability: (u32, u32)) -> Result<&'static Toolkit> {
     once(&TOOLKIT, || {
-        let by_driver = driver_version()?.0;
-        let by_gpu = newest_major_for(capability);
+        let newest = newest_runnable(capability)?;
         let places = places::all();
         let mut broken = None;
         let mut find = |runnable: bool| {
             places.iter().find_map(|place| {
                 let mut majors = MAJORS
                     .into_iter()
-                    .filter(|&(major, _)| (major <= by_driver.min(by_gpu)) == runnable);
+                    .filter(|&(major, _)| (major <= newest) == runnable);
                 majors.find_map(|(major, _)| {
                     let opened = blas_in(place, major)?;
                     let blas = opened.map_err(|error| broken.get_or_insert(error)).ok()?;
@@ -93,9 +97,9 @@ pub fn toolkit_for(capability: (u32, u32)) -> Result<&'static Toolkit> {
         let unrunnable = find(false).map(|toolkit| toolkit.major);
         let cause = match broken {
             Some(error) => format!("cuBLAS cannot be loaded: {error}"),
-            None => why_none_runs(unrunnable, by_driver, capability),
+            None => why_none_runs(unrunnable, driver_version()?.0, capability),
         };
-        let remedy = installed::advice(by_driver.min(by_gpu));
+        let remedy = installed::advice(newest);
         Err(Error::Failed(format!("{cause}{REMEDY_SEPARATOR}{remedy}")))
     })
 }
