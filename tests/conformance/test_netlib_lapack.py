@@ -19,7 +19,7 @@ SUITES = [
     ("xeigtst", "nep", "gehrd orgqr ormqr"),
     ("xeigtst", "?ec", "trsyl"),
     # These test other routines, which call ours.
-    ("xeigtst", "se2", "sytrd ormtr"),
+    ("xeigtst", "se2", "geqrf sytrd ormtr"),
     ("xeigtst", "?gg", "gemm"),
     ("xeigtst", "?gd", "geqrf orgqr ormqr gesvd"),
     ("xeigtst", "glm", "geqrf ormqr trtrs"),

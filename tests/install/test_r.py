@@ -147,6 +147,15 @@ def test_it_names_a_library_that_cannot_be_loaded(r_library, no_gpu):
     assert result.stdout == "FALSE" and "cannot load the offblas library: /no/such.so" in result.stderr
 
 
+def test_without_the_library_each_function_says_how_to_load_it(r_library, no_gpu):
+    script = """options(offblas.library = '/no/such.so'); library(offblas)
+        calls <- expression(offblas_status(), offblas_counters(), offblas_reset_counters(),
+                            offblas_explain("dgemm", 9), with_offblas_mode("cpu", 1), offblas_benchmark())
+        for (call in calls) writeLines(tryCatch({ eval(call); "no error" }, error = conditionMessage))"""
+    result = no_gpu.run("Rscript", "-e", script, via=None, R_LIBS=r_library)
+    assert result.stdout.splitlines() == ["the offblas library is not loaded; offblas_enable() loads it"] * 6
+
+
 @pytest.mark.parametrize("via", ["preload", "system", "both"])
 def test_its_own_tests_pass(r_library, either, via):
     result = either.run("Rscript", SOURCE / "tests/control.R", via=via, trace=False, R_LIBS=r_library)
