@@ -48,6 +48,18 @@ def test_doctor_names_it_programs_then_offload_and_remove_undoes_it(user, guest)
     assert "nothing to remove" in cuda(user, "remove").stdout and "offblas cuda install" in doctor(user)
 
 
+@pytest.mark.parametrize("is_link", [False, True])
+def test_remove_keeps_the_users_own_files(user, tmp_path, is_link):
+    folder = tmp_path / "scratch" if is_link else user.store
+    for name in ("aarch64-12", "x86_64-13", "thesis-2", "x86_64-notes"):
+        (folder / name).mkdir(parents=True)
+    if is_link:
+        user.store.parent.mkdir(parents=True)
+        user.store.symlink_to(folder)
+    cuda(user, "remove")
+    assert sorted(path.name for path in user.store.iterdir()) == ["thesis-2", "x86_64-notes"]
+
+
 @pytest.mark.parametrize(
     "machine, major",
     [({}, 13), ({"MOCK_DRIVER": 12040}, 12), ({"MOCK_MAJOR": 6}, 12), ({"MOCK_DRIVER": 11040}, 11)],

@@ -110,7 +110,7 @@ fn remove(store: &Store) -> anyhow::Result<()> {
     let root = store.root().display();
     if store.root().exists() {
         store.remove()?;
-        writeln!(io::stdout(), "Removed {root}")?;
+        writeln!(io::stdout(), "Removed the toolkits from {root}")?;
     } else {
         writeln!(io::stdout(), "There is nothing to remove in {root}")?;
     }

@@ -58,11 +58,12 @@ impl Store {
         Ok(staging)
     }
 
+    /// The folder may be a link to another disk, and hold files of the user's. Those stay.
     pub fn remove(&self) -> anyhow::Result<()> {
         let staging = self.stage()?;
         for entry in fs::read_dir(&self.root)? {
             let entry = entry?;
-            if entry.file_name() != LOCK && entry.file_name() != STAGING {
+            if installed::is_toolkit_name(&entry.file_name().to_string_lossy()) {
                 fs::rename(entry.path(), staging.temporary().join(entry.file_name()))?;
             }
         }
@@ -70,7 +71,10 @@ impl Store {
         // NFS keeps a file that is open, and with it the folder.
         drop(staging);
         fs::remove_file(self.root.join(LOCK))?;
-        Ok(fs::remove_dir(&self.root)?)
+        if !self.root.is_symlink() && fs::read_dir(&self.root)?.next().is_none() {
+            fs::remove_dir(&self.root)?;
+        }
+        Ok(())
     }
 }
 

@@ -61,6 +61,13 @@ pub fn folder(root: &Path, major: u32) -> PathBuf {
     root.join(format!("{}-{major}", std::env::consts::ARCH))
 }
 
+/// Whether [`folder`] gives this name on any machine.
+pub fn is_toolkit_name(name: &str) -> bool {
+    name.split_once('-').is_some_and(|(processor, major)| {
+        ["x86_64", "aarch64"].contains(&processor) && major.parse::<u32>().is_ok()
+    })
+}
+
 fn place(folder: &Path) -> Place {
     Place::Wheels(folder.join("nvidia"))
 }
