@@ -108,6 +108,23 @@ fn iterate(mut visit: impl FnMut(&libc::dl_phdr_info)) {
     unsafe { libc::dl_iterate_phdr(Some(callback), (&raw mut visit).cast()) };
 }
 
+/// How many objects the loader has added so far. Unlike a visit, this is quick with any number.
+pub fn load_count() -> u64 {
+    unsafe extern "C" fn read_first(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        count: *mut c_void,
+    ) -> c_int {
+        // SAFETY: `count` is the variable below, and the loader gives a valid description.
+        unsafe { *count.cast::<u64>() = (*info).dlpi_adds };
+        1
+    }
+    let mut count = 0u64;
+    // SAFETY: `read_first` gets the pointer it expects and keeps nothing.
+    unsafe { libc::dl_iterate_phdr(Some(read_first), (&raw mut count).cast()) };
+    count
+}
+
 impl<'a> Image<'a> {
     /// Visits them in the order in which they were loaded, on one thread at a time. `visit` must
     /// not call the loader, which can deadlock.

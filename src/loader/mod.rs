@@ -7,6 +7,6 @@ pub mod library;
 mod locks;
 pub mod objects;
 
-pub use elf::{Definition, Image, Import};
+pub use elf::{Definition, Image, Import, load_count};
 pub use library::{Library, came_late, for_each_relocated};
 pub use locks::is_inside_loader;

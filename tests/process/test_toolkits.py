@@ -264,6 +264,21 @@ numpy.ones((99, 99)) @ numpy.ones((99, 99))
     assert result.stdout == f"{not waits}\n"
 
 
+def test_the_trace_notices_cuda_that_is_loaded_between_two_calls(no_gpu, tmp_path):
+    compile_library(tmp_path, "libcudart.so.13", "idle_blas", "-DIDLE(name)=")
+    script = f"""
+import ctypes, numpy
+a = numpy.ones((600, 600))
+for _ in range(2): a @ (a + 1)
+ctypes.CDLL({str(tmp_path / "libcudart.so.13")!r})
+a @ (a + 1)
+"""
+    log = tmp_path / "trace.log"
+    no_gpu.run(sys.executable, "-c", script, OFFBLAS_LOGFILE=log, OPENBLAS_NUM_THREADS=1)
+    lines = [line for line in log.read_text().splitlines() if "dgemm" in line]
+    assert ["kept=left-to-program" in line for line in lines] == [False, False, True]
+
+
 # What a toolkit may lack, by the first major version that is sure to have it.
 NEWER = dict.fromkeys(["cusolverDnXgeev", "cusolverDnXgeev_bufferSize", "cublasSetEmulationStrategy"], 13)
 NEWER |= dict.fromkeys(["cusolverDnXgesvdp", "cusolverDnXgesvdp_bufferSize", "cublasSetSmCountTarget"], 12)

@@ -3,14 +3,14 @@
 use super::libraries;
 use super::symbols::{call, output};
 use crate::device::{Attributes, Error, Result};
-use crate::loader::Library;
+use crate::loader::{Library, load_count};
 use cudarc::driver::sys::{
     self as cu, CUdevice_attribute, CUdevice_attribute::*, CUpointer_attribute::*,
 };
 use std::ffi::CStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 /// The files by which a desktop's, WSL's and a Jetson's driver show.
 const DRIVER_FILES: [&str; 5] = [
@@ -172,16 +172,26 @@ pub fn program_uses_gpu() -> bool {
 /// Whether the program has loaded CUDA's runtime or driver, as PyTorch, CuPy and JAX do.
 pub fn program_has_cuda() -> bool {
     static HAS_LOADED: AtomicBool = AtomicBool::new(false);
+    // A trace asks at every call, and a search among a Python's libraries takes 0.2 ms.
+    static LOADS_WITHOUT: AtomicU64 = AtomicU64::new(0);
+    if HAS_LOADED.load(Relaxed) {
+        return true;
+    }
+    let loads = load_count();
+    if loads == LOADS_WITHOUT.load(Relaxed) {
+        return false;
+    }
     let is_runtime = |path: PathBuf| {
         path.file_name()
             .is_some_and(|name| name.as_encoded_bytes().starts_with(b"libcudart"))
     };
-    if !HAS_LOADED.load(Relaxed)
-        && (libraries::program_loaded_driver() || Library::loaded_paths().any(is_runtime))
-    {
+    let has_loaded = libraries::program_loaded_driver() || Library::loaded_paths().any(is_runtime);
+    if has_loaded {
         HAS_LOADED.store(true, Relaxed);
+    } else {
+        LOADS_WITHOUT.store(loads, Relaxed);
     }
-    HAS_LOADED.load(Relaxed)
+    has_loaded
 }
 
 /// Whether it has loaded CUDA, and not yet initialized it.
