@@ -41,7 +41,7 @@ ENV LD_PRELOAD=/usr/lib/offblas/liboffblas.so
 # Large arrays on huge pages take far fewer page faults.
 ENV OFFBLAS_HUGE_PAGES=${OFFBLAS_HUGE_PAGES:-on}
 # OpenBLAS's idle threads would spin for a tenth of a second, on cores that the other wheel's OpenBLAS needs.
-ENV OPENBLAS_THREAD_TIMEOUT=${OPENBLAS_THREAD_TIMEOUT:-24}
+ENV OPENBLAS_THREAD_TIMEOUT=${OPENBLAS_THREAD_TIMEOUT:-26}
 
 FROM base AS r
 COPY --from=packages /dist /tmp/dist

@@ -105,12 +105,13 @@ fn allow_sanitizer(command: &mut Command) {
     command.env(VARIABLE, options);
 }
 
-/// Has OpenBLAS's idle threads sleep after 2^24 clock ticks, or some 8 ms, unless the user has
-/// chosen a time. They would spin 16 times as long, on cores that our threads need, or those of a
-/// second OpenBLAS such as SciPy's beside NumPy's.
+/// Has OpenBLAS's idle threads sleep after 2^26 clock ticks, or some 30 ms, unless the user has
+/// chosen a time. They would spin 4 times as long, on cores that our threads need, or those of a
+/// second OpenBLAS such as SciPy's beside NumPy's. Waking them can take 0.8 ms, so with a shorter
+/// time a program could lose more than 3 %.
 pub fn shorten_spinning(command: &mut Command) {
     const VARIABLE: &str = "OPENBLAS_THREAD_TIMEOUT";
     if env::var_os(VARIABLE).is_none() {
-        command.env(VARIABLE, "24");
+        command.env(VARIABLE, "26");
     }
 }

@@ -45,7 +45,7 @@ def enable(**settings: object) -> None:
     if variables:
         library.offblas_reload_settings()
     if _TIMEOUT not in os.environ:
-        _set_until_disabled(_TIMEOUT, "24")
+        _set_until_disabled(_TIMEOUT, "26")
     share_times(needs_its_own=False)
     if _reached_from(str(library_path())):
         _preload_in_workers(library_path())

@@ -108,7 +108,7 @@ def test_huge_pages_are_for_what_a_program_with_a_blas_fills(no_gpu, compile_c, 
 
 
 @pytest.mark.parametrize(
-    "own, expected", [(["-u", "OPENBLAS_THREAD_TIMEOUT"], "24"), (["OPENBLAS_THREAD_TIMEOUT=28"], "28")]
+    "own, expected", [(["-u", "OPENBLAS_THREAD_TIMEOUT"], "26"), (["OPENBLAS_THREAD_TIMEOUT=28"], "28")]
 )
 def test_openblas_spins_briefly_unless_the_user_has_chosen(no_gpu, own, expected):
     result = no_gpu.run("env", *own, no_gpu.command, "run", "printenv", "OPENBLAS_THREAD_TIMEOUT", via=None)

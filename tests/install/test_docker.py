@@ -29,7 +29,7 @@ def test_an_image_from_the_default_one_has_offblas_under_r_and_numpy(buildah, tm
     output, routines = buildah.run(container, "Rscript", "-e", "cat(coef(lm(c(2, 4, 6) ~ c(1, 2, 3)))[2])")
     assert output == "2" and "dqrls[cpu]" in routines
     assert buildah.run(container, "printenv", "OFFBLAS_HUGE_PAGES")[0] == "on"
-    assert buildah.run(container, "printenv", "OPENBLAS_THREAD_TIMEOUT")[0] == "24"
+    assert buildah.run(container, "printenv", "OPENBLAS_THREAD_TIMEOUT")[0] == "26"
     output, _ = buildah.run(container, "env", "-i", "Rscript", "-e", "cat(sessionInfo()$BLAS)")
     assert output == "/usr/lib/offblas/liboffblas_system.so"
 

@@ -90,7 +90,7 @@ def test_enable_shortens_the_spinning_of_an_openblas_that_is_loaded_later(python
         offblas.enable()
         print(ctypes.CDLL("libopenblas.so.0").openblas_thread_timeout())
     """
-    assert python(script).stdout == "24\n"
+    assert python(script).stdout == "26\n"
 
 
 def test_the_cell_magic_reports_by_function(python, either, on_gpu):
