@@ -7,11 +7,11 @@ import argparse
 import json
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
-from suite.catalog import SCRIPTS, SUITE
+from suite.catalog import ON_WORKERS, PACKAGES, SCRIPTS, TWICE_THE_SIZE
 from suite.tables import Table, tables
 from support.common import markdown
 
@@ -90,17 +90,15 @@ def overhead(result: Result) -> Table:
     return table
 
 
-def suite(result: Result) -> list[Table]:
-    """One file must have every program, so that one build and one host are behind all the figures."""
+def whole_programs(result: Result, names: Collection[str]) -> list[Table]:
+    """One file must have them all, so that one build and one host are behind their figures."""
     found = result.get("programs", {})
-    # A file of the first version has only the scripts, and only their speed-ups are published.
-    has_packages = result.get("version") != 1
-    names = SUITE if has_packages else SCRIPTS
-    if not found.keys() >= names.keys():
+    if not all(name in found for name in names):
         return []
-    return tables({name: found[name] for name in names}, with_ceilings=has_packages)
+    return tables({name: found[name] for name in names})
 
 
+PROGRAMS = {"packages": PACKAGES | ON_WORKERS, "twice": TWICE_THE_SIZE, "scripts": SCRIPTS}
 TABLES: dict[str, Callable[[Result], Table]] = {
     table.__name__: table for table in (products, lapack, floor, checks, overhead)
 }
@@ -120,7 +118,7 @@ def hardware(result: Result, with_link: bool) -> str:
 
 def rendered(name: str, results: list[Result]) -> str | None:
     for result in reversed(results):
-        found = suite(result) if name == "suite" else [TABLES[name](result)]
+        found = whole_programs(result, PROGRAMS[name]) if name in PROGRAMS else [TABLES[name](result)]
         if texts := ["\n".join(markdown(table)) for table in found if len(table) > 1]:
             return "\n" + "\n\n".join([*texts, hardware(result, name == "floor")]) + "\n\n"
     return None

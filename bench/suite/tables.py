@@ -47,10 +47,10 @@ def table(title: str, programs: dict[str, Runs], left_out: list[str]) -> Table:
     return [[title, *columns], *body]
 
 
-def tables(programs: dict[str, Runs], with_ceilings: bool = True) -> list[Table]:
+def tables(programs: dict[str, Runs]) -> list[Table]:
     found = []
     for title, group in GROUPS.items():
-        left_out = [] if with_ceilings else CEILING_COLUMNS
+        left_out = []
         if group is ON_WORKERS:
             # The report can only estimate which of the workers' calls ran side by side.
             left_out = [*CEILING_COLUMNS, *PARTS.values()]

@@ -26,9 +26,9 @@ def test_the_gate_runs_every_stage_and_its_result_fills_every_table(emulated, tm
 
     page = tmp_path / "benchmarks.md"
     shutil.copy(TESTS.parent / "docs/benchmarks.md", page)
-    assert emulated.run(sys.executable, BENCH / "render.py", file, "--page", page, via=None).stderr.count("\n") == 1
+    assert emulated.run(sys.executable, BENCH / "render.py", file, "--page", page, via=None).stderr.count("\n") == 3
     text = page.read_text()
-    assert text.count("Measured on the emulated device") == text.count("<!-- gate:") - 1 == 5
+    assert text.count("Measured on the emulated device") == text.count("<!-- gate:") - 3 == 5
     assert "| dgesdd 64 |" in text
 
 

@@ -30,7 +30,7 @@ def whole_suite(**changed):
 
 
 def marked_part(page):
-    return re.search(r"<!-- gate: suite -->.*?<!-- end -->", page.read_text(), re.DOTALL)[0]
+    return re.search(r"<!-- gate: packages -->.*<!-- gate: scripts -->.*?<!-- end -->", page.read_text(), re.DOTALL)[0]
 
 
 def render(no_gpu, folder, *suites):
@@ -129,9 +129,16 @@ def test_the_real_packages_come_first_in_the_tables_and_the_chart(no_gpu, tmp_pa
 
 
 def test_the_manual_has_the_published_figures_and_takes_none_from_partial_results(no_gpu, tmp_path):
-    scripts = dict.fromkeys(catalog.SCRIPTS, runs())
-    the_rest = dict.fromkeys(catalog.SUITE.keys() - scripts.keys(), runs())
-    assert render(no_gpu, tmp_path, scripts, the_rest) == marked_part(PAGE)
+    names = list(catalog.SUITE)
+    halves = [dict.fromkeys(half, runs()) for half in (names[::2], names[1::2])]
+    assert render(no_gpu, tmp_path, *halves) == marked_part(PAGE)
+
+
+def test_a_newer_result_of_one_whole_group_replaces_only_its_table(no_gpu, tmp_path):
+    page = render(no_gpu, tmp_path, dict.fromkeys(catalog.SCRIPTS, runs()))
+    before, scripts = page.split("<!-- gate: scripts -->")
+    assert marked_part(PAGE).startswith(before)
+    assert "| `letkf` | 60.0 | 10.0 |" in scripts and "a made-up GPU" in scripts
 
 
 def test_a_result_is_continued_only_under_the_same_conditions(no_gpu, tmp_path):
