@@ -119,8 +119,9 @@ def test_the_run_with_no_gpu_must_agree_and_must_not_offload():
 
 def test_the_real_packages_come_first_in_the_tables_and_the_chart(no_gpu, tmp_path):
     page = render(no_gpu, tmp_path, whole_suite(mgcv_bam=runs(openblas=90), letkf=runs(openblas=200, rest=0)))
-    headings = ["| Package |", "| On parallel workers |", "| At twice the size |", "| Script |", "a made-up GPU"]
+    headings = ["| Package |", "| On parallel workers |", "| At twice the size |", "| Script |"]
     assert sorted(headings, key=page.index) == headings
+    assert page.count("Measured on a made-up GPU") == page.count("<!-- gate:") == 3
     assert "| `ape_pgls` | 60.0 | 10.0 | 6.00× | 2.00× | 6.67× | 90 % | 1.0 | 0.0 | 0.0 | 0.0 | 9.0 |\n" in page
     assert "| `sklearn_search` | 60.0 | 10.0 | 6.00× | 2.00× |\n" in page
     assert "| `letkf` | 200.0 | 10.0 | 20.00× | 6.67× |  |  | 10.0 |" in page
