@@ -22,12 +22,9 @@ class Bar(NamedTuple):
 
 def groups_in(page: str) -> dict[str, list[Bar]]:
     """The groups that the page has, each with its greatest speed-up first."""
-    tables = "".join(
-        page.split(f"<!-- gate: {name} -->")[1].split("<!-- end -->")[0] for name in ("packages", "scripts")
-    )
     bars = [
         Bar(name, float(gain), f"{float(gain):.1f}×  ({before} s → {after} s)")
-        for name, before, after, gain in ROW.findall(tables)
+        for name, before, after, gain in ROW.findall(page)
     ]
     bars.sort(key=lambda bar: bar.gain, reverse=True)
     groups = {title: [bar for bar in bars if bar.name in names] for title, names in GROUPS.items()}
